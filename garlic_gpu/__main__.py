@@ -1,0 +1,4 @@
+from garlic_gpu.cli.app import main
+
+if __name__ == "__main__":
+    main()

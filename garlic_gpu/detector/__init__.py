@@ -1,0 +1,1 @@
+"""ECAL descriptions and the geometry derived from them."""

@@ -1,0 +1,99 @@
+"""The description of an ECAL: a polygonal barrel closed by two endcaps, in a solenoid."""
+
+from itertools import pairwise
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+
+from garlic_gpu.errors import ConfigError
+from garlic_gpu.settings import Settings, read_toml
+
+SHIPPED = Path(__file__).with_name("descriptions")
+MAX_LAYERS = 60  # the kernels keep one bit per layer in a 64-bit word
+
+
+class Stack(Settings):
+    """The layers of one part, front to back."""
+
+    layer_depth: tuple[PositiveFloat, ...] = Field(min_length=4, max_length=MAX_LAYERS)
+    """Distance of each silicon mid-plane behind the front face, mm."""
+    layer_x0: tuple[NonNegativeFloat, ...]
+    """Radiation lengths between each silicon layer and the one before it, at normal incidence."""
+    gev_per_mip: tuple[PositiveFloat, ...]
+    """Calibrated energy of a hit of one MIP in each layer."""
+
+    @model_validator(mode="after")
+    def _check_layers(self) -> Self:
+        if not len(self.layer_depth) == len(self.layer_x0) == len(self.gev_per_mip):
+            raise ValueError("layer_depth, layer_x0 and gev_per_mip need one value for each layer")
+        if any(front >= back for front, back in pairwise(self.layer_depth)):
+            raise ValueError("layer_depth must rise from front to back")
+        return self
+
+
+class Barrel(Stack):
+    sides: int = Field(ge=4, le=32)
+    phi0: float = 0.0
+    """Azimuth of the normal of one face, rad."""
+    inner_radius: PositiveFloat
+    """Distance of the front faces from the beam axis, mm."""
+    half_length: PositiveFloat
+
+
+class Endcap(Stack):
+    z: PositiveFloat
+    """Position of the front face, mm."""
+    hole_radius: NonNegativeFloat
+    outer_radius: PositiveFloat
+    """Distance of the outer edges from the beam axis, mm."""
+
+
+class Collections(Settings):
+    """Names in EDM4hep files."""
+
+    hits: tuple[str, ...] = Field(min_length=1)
+    """Calibrated ECAL hits, in the order that `hit_photon` follows."""
+    tracks: str
+
+
+class Detector(Settings):
+    format_version: Literal[1] = 1
+    name: str = Field(min_length=1)
+    field: NonNegativeFloat
+    """Uniform field along +z, tesla."""
+    cell_size: float = Field(ge=1, le=30)
+    """Side of a square cell, mm."""
+    moliere_radius: PositiveFloat
+    """Effective Moliere radius, mm."""
+    silicon_thickness: PositiveFloat
+    threshold: NonNegativeFloat
+    """Least energy of a hit, in MIPs."""
+    barrel: Barrel
+    endcap: Endcap
+    collections: Collections
+
+    @model_validator(mode="after")
+    def _check_parts(self) -> Self:
+        if len(self.barrel.layer_depth) != len(self.endcap.layer_depth):
+            raise ValueError("barrel and endcap need the same number of layers")
+        return self
+
+    @property
+    def n_layers(self) -> int:
+        return len(self.barrel.layer_depth)
+
+
+def shipped_detectors() -> list[str]:
+    return sorted(path.stem for path in SHIPPED.glob("*.toml"))
+
+
+def load_detector(detector: "str | Path | Detector") -> Detector:
+    """A shipped detector by name, or the one that a TOML file describes."""
+    if isinstance(detector, Detector):
+        return detector
+    if str(detector).lower() in shipped_detectors():
+        detector = SHIPPED / f"{str(detector).lower()}.toml"
+    elif not Path(detector).expanduser().exists():
+        raise ConfigError(f"no detector '{detector}': give one of {', '.join(shipped_detectors())} or a TOML file")
+    return Detector.checked(read_toml(detector), str(detector))
