@@ -1,0 +1,44 @@
+"""The only code that knows a CPU from a GPU."""
+
+from functools import cache
+
+from garlic_gpu.compute.device import Array, Device
+from garlic_gpu.compute.kernel import kernel
+from garlic_gpu.errors import ConfigError, GarlicError
+
+__all__ = ["Array", "Device", "kernel", "select_device"]
+
+
+@cache
+def _open(name: str) -> Device:
+    if name == "cpu":
+        from garlic_gpu.compute.cpu import Cpu
+
+        return Cpu()
+    from garlic_gpu.compute.cuda import Cuda
+
+    return Cuda()
+
+
+def _why_no_gpu() -> str | None:
+    import torch
+
+    if not torch.cuda.is_available():
+        return "PyTorch finds none (it needs an NVIDIA driver and its CUDA build)"
+    try:
+        import cupy  # noqa: F401
+    except ImportError:
+        return "CuPy is not installed (install this package's extra cuda12 or cuda13)"
+    return None
+
+
+def select_device(name: str = "auto") -> Device:
+    """`auto` takes the GPU if there is one that both CuPy and PyTorch can use."""
+    if name not in ("auto", "cpu", "cuda"):
+        raise ConfigError(f"no device '{name}': give auto, cpu or cuda")
+    if name == "cpu":
+        return _open("cpu")
+    obstacle = _why_no_gpu()
+    if obstacle and name == "cuda":
+        raise GarlicError(f"device cuda needs a GPU, and {obstacle}; use --device cpu or auto")
+    return _open("cpu" if obstacle else "cuda")
