@@ -1,0 +1,1 @@
+"""Event displays, and self-contained HTML pages of figures and tables."""
