@@ -53,8 +53,23 @@ class Collections(Settings):
     """Names in EDM4hep files."""
 
     hits: tuple[str, ...] = Field(min_length=1)
-    """Calibrated ECAL hits, in the order that `hit_photon` follows."""
+    """Calibrated ECAL hits, in the order that `hit_photon` follows. A file must hold them all."""
+    extra_hits: tuple[str, ...] = ()
+    """Further hits, which follow where a file holds them. Each is given to the nearest layer."""
+    simulated_hits: tuple[tuple[str, ...], ...] = ()
+    """Sets of simulated hits for `--tracks truth`. The first set that a file holds whole is digitised."""
     tracks: str
+    particles: tuple[str, ...] = ("MCParticles", "MCParticle")
+    """The first of these that a file holds is taken."""
+    hit_links: str = "CalohitMCTruthLink"
+    track_links: str = ""
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        for names in (self.hits + self.extra_hits, *self.simulated_hits):
+            if not names or len(set(names)) < len(names):
+                raise ValueError("a list of hit collections must name at least one, and none twice")
+        return self
 
 
 class Detector(Settings):

@@ -1,0 +1,85 @@
+"""Whatever the user holds, as Events."""
+
+import os
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import awkward as ak
+
+from garlic_gpu.detector.description import Detector, load_detector
+from garlic_gpu.errors import InputError
+from garlic_gpu.io.arrays import complete
+from garlic_gpu.io.checks import Place
+from garlic_gpu.io.edm4hep import Edm4hepSource
+from garlic_gpu.io.events import check_track_origin, detector_of
+from garlic_gpu.io.paths import existing_file, is_parquet
+from garlic_gpu.io.root_stores import open_store
+from garlic_gpu.io.source import Source
+
+DetectorLike = Detector | str | Path | None
+
+
+def open_source(path: str | os.PathLike[str], detector: DetectorLike = None, tracks: str = "file") -> Source:
+    """Opens an EDM4hep file, a URL or a hit table, and finds its detector unless one is named."""
+    check_track_origin(tracks)
+    named = None if detector is None else load_detector(detector)
+    name = existing_file(path)
+    if is_parquet(name):
+        from garlic_gpu.io.hit_table import HitTableSource
+
+        return HitTableSource(name, named, tracks)
+    with ExitStack() as on_failure:
+        store = open_store(name)
+        on_failure.callback(store.close)
+        source = Edm4hepSource(store, named, tracks)
+        on_failure.pop_all()
+    return source
+
+
+def read_events(
+    path: str | os.PathLike[str],
+    *,
+    detector: DetectorLike = None,
+    entry_start: int | None = None,
+    entry_stop: int | None = None,
+    truth: bool = False,
+    tracks: str = "file",
+) -> ak.Array:
+    """The ECAL hits and the tracks of an EDM4hep file, a URL or a hit table, as one record for each event.
+
+    `detector` is a shipped name or a TOML file; by default it is recognised. `truth=True` adds `particles` and
+    `deposits`. `tracks="none"` goes without tracks. `tracks="truth"` makes them from the particles, and digitises
+    the hits of a file that holds only simulated ones.
+    """
+    with open_source(path, detector, tracks) as source:
+        return source.read(entry_start, entry_stop, truth)
+
+
+def as_events(anything: Any, detector: DetectorLike = None, tracks: str = "file") -> tuple[ak.Array, Detector]:
+    """Valid, packed Events from what `read` gave, from NanoEvents, or from arrays that the user built."""
+    check_track_origin(tracks)
+    named = None if detector is None else load_detector(detector)
+    if isinstance(anything, str | os.PathLike):
+        with open_source(anything, named, tracks) as source:
+            return source.read(), source.detector
+    array = _as_array(anything)
+    own = detector_of(array)
+    if (chosen := named or own) is None:
+        raise InputError("these events do not say which detector they come from; pass one, such as detector='ild'")
+    return complete(array, chosen, tracks, Place("the events")), chosen
+
+
+def _as_array(anything: Any) -> ak.Array:
+    if isinstance(anything, ak.Array):
+        return anything
+    if isinstance(anything, ak.Record):  # events[3]
+        at = anything.layout.at
+        return ak.Array(anything.layout.array[at : at + 1], attrs=anything.attrs, behavior=anything.behavior)
+    try:
+        if isinstance(anything, Mapping | list):
+            return ak.Array(anything)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"the events cannot be made into an awkward array: {error}") from None
+    raise InputError(f"expected events, as `read` gives them, not {type(anything).__name__}")
