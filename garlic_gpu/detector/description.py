@@ -84,6 +84,10 @@ class Detector(Settings):
     silicon_thickness: PositiveFloat
     threshold: NonNegativeFloat
     """Least energy of a hit, in MIPs."""
+    mip_deposit: PositiveFloat | None = None
+    """What one MIP leaves in a silicon layer, GeV. By default 0.3 MeV for each mm of silicon."""
+    time_window: tuple[float, float] = (-10.0, 100.0)
+    """Simulated deposits count within these times after light from the origin arrives, ns."""
     barrel: Barrel
     endcap: Endcap
     collections: Collections
@@ -93,6 +97,10 @@ class Detector(Settings):
         if len(self.barrel.layer_depth) != len(self.endcap.layer_depth):
             raise ValueError("barrel and endcap need the same number of layers")
         return self
+
+    @property
+    def deposit_per_mip(self) -> float:
+        return self.mip_deposit or 3e-4 * self.silicon_thickness
 
     @property
     def n_layers(self) -> int:

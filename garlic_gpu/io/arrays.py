@@ -37,7 +37,7 @@ def complete(
     elif tracks == "truth" and track_origin(array) != "truth":
         if "particles" not in lists:
             raise InputError(f"{place.name}: there are no particles to make tracks from; read with tracks='truth'")
-        lists["particles"], lists["tracks"] = with_truth_tracks(lists["particles"], detector, lists["hits"])
+        lists["particles"], lists["tracks"] = with_truth_tracks(lists["particles"], detector)
     elif "tracks" not in array.fields:
         raise InputError(
             f"{place.name}: there is no list `tracks`, so electrons and hadrons would pass as photons. "
