@@ -1,0 +1,1 @@
+"""Truth matching, figures of merit and the performance report."""
