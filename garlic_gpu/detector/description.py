@@ -62,7 +62,9 @@ class Collections(Settings):
     particles: tuple[str, ...] = ("MCParticles", "MCParticle")
     """The first of these that a file holds is taken."""
     hit_links: str = "CalohitMCTruthLink"
-    track_links: str = ""
+    """Links from hits to particles. Without them, the simulated hits give the truth."""
+    track_links: tuple[str, ...] = ()
+    """Links from tracks to particles; the first of these that a file holds is taken."""
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:

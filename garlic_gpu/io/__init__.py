@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from garlic_gpu.io.jagged import Jagged as Jagged
     from garlic_gpu.io.photon_table import PhotonTableWriter as PhotonTableWriter
     from garlic_gpu.io.photon_table import load_photon_table as load_photon_table
+    from garlic_gpu.io.photon_table import read_provenance as read_provenance
     from garlic_gpu.io.photon_table import with_behaviours as with_behaviours
     from garlic_gpu.io.reading import as_events as as_events
     from garlic_gpu.io.reading import open_source as open_source
@@ -30,6 +31,7 @@ _HOMES = {
     "load_photon_table": "photon_table",
     "open_source": "reading",
     "read_events": "reading",
+    "read_provenance": "photon_table",
     "track_origin": "events",
     "with_behaviours": "photon_table",
     "write_hit_table": "hit_table",

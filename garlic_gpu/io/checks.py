@@ -1,7 +1,8 @@
-"""Refuses hits and tracks that would give plausible but wrong photons. Each check is a cheap pass, or takes a sample."""
+"""Refuses hits and tracks that would give plausible but wrong photons. Each check is one pass, or takes a sample."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -89,20 +90,24 @@ def check_geometry(hits: Jagged, detector: Detector, place: Place, tolerance: fl
     )
 
 
-def check_hits(hits: Jagged, detector: Detector, place: Place) -> None:
-    """All but the geometry. Columns are float32, and `layer` is in range."""
-    if not hits.n_rows:
-        return
+def check_energies(rows: Jagged, place: Place, noun: str) -> None:
     _check_range(
-        hits,
+        rows,
         "energy",
         0,
         float(np.finfo(np.float32).max),
         lambda row, value: (
-            f"{place.of_row(hits, row, 'hit')}: its energy is {value:g}, which is "
-            f"{'negative' if np.isfinite(value) else 'not finite'}; mend or remove that hit"
+            f"{place.of_row(rows, row, noun)}: its energy is {value:g}, which is "
+            f"{'negative' if np.isfinite(value) else 'not finite'}; mend or remove that {noun}"
         ),
     )
+
+
+def check_hits(hits: Jagged, detector: Detector, place: Place) -> None:
+    """All but the geometry. Columns are float32, and `layer` is in range."""
+    if not hits.n_rows:
+        return
+    check_energies(hits, place, "hit")
     _check_energy_scale(hits, detector, place)
     _check_range(
         hits,
@@ -155,7 +160,7 @@ def _check_repeats(hits: Jagged, place: Place) -> None:
     counts = hits.counts
     salt = np.arange(hits.n_events, dtype=np.uint64) * np.uint64(0xA0761D6478BD642F)
     edges = np.unique(np.searchsorted(hits.offsets, [*range(0, hits.n_rows, _BLOCK), hits.n_rows])).tolist()
-    for first, last in zip(edges, edges[1:], strict=False):
+    for first, last in pairwise(edges):
         rows = slice(hits.offsets[first], hits.offsets[last])
         keys = np.repeat(salt[first:last], counts[first:last])
         for column, factor in zip(columns, _ODD, strict=True):

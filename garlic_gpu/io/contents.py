@@ -3,7 +3,9 @@
 from garlic_gpu.io.store import Store
 
 CALIBRATED, SIMULATED, TRACKS, PARTICLES = "calorimeter hits", "simulated calorimeter hits", "tracks", "particles"
+TRACKER_HITS = "simulated tracker hits"
 _SIGNS = {
+    TRACKER_HITS: ("pathLength", "momentum.x"),
     SIMULATED: ("cellID", "energy", "position.x", "contributions_begin"),
     CALIBRATED: ("cellID", "energy", "position.x"),
     TRACKS: ("trackStates_begin",),

@@ -1,4 +1,4 @@
-"""Turns energy deposited in silicon into calibrated hits, for `simulate` and for files that hold only simulated hits."""
+"""Turns energy deposited in silicon into calibrated hits, for `simulate` and for simulation-only files."""
 
 import numpy as np
 

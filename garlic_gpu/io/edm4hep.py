@@ -6,25 +6,28 @@ import numpy as np
 from garlic_gpu.detector.description import Detector
 from garlic_gpu.errors import InputError
 from garlic_gpu.io import contents
-from garlic_gpu.io.checks import Place, check_hits, check_limit
+from garlic_gpu.io.checks import Place, check_finite, check_hits, check_limit
 from garlic_gpu.io.edm4hep_hits import read_cells
+from garlic_gpu.io.edm4hep_simulated import read_digitised, read_last_points
 from garlic_gpu.io.edm4hep_tracks import read_tracks
-from garlic_gpu.io.edm4hep_truth import read_truth
+from garlic_gpu.io.edm4hep_truth import ONLY_TRUTH, particle_collection, read_deposits, read_particles, read_tracked
 from garlic_gpu.io.events import HITS, TRACKS, build_events, mark_validated
 from garlic_gpu.io.jagged import Jagged, merge
 from garlic_gpu.io.recognition import recognise, simulated_collections
 from garlic_gpu.io.references import collection_counts, holds, identities
 from garlic_gpu.io.source import Source
 from garlic_gpu.io.store import Store
+from garlic_gpu.io.truth_tracks import with_truth_tracks
 
 
 class Edm4hepSource(Source):
-    def __init__(self, store: Store, detector: Detector | None, tracks: str, first_entry: int = 0) -> None:
-        self._store, self._first_entry = store, first_entry
+    def __init__(self, store: Store, detector: Detector | None, tracks: str) -> None:
+        self._store = store
         self.name, self.n_events, self.tracks = store.name, store.n_events, tracks
         self.detector = recognise(store, detector)
         self.collections = self._hit_collections()
         """The hit collections that are read, in order."""
+        self.digitised = self.collections[0] != self.detector.collections.hits[0]
         if tracks == "file":
             self._require_tracks()
 
@@ -67,25 +70,48 @@ class Edm4hepSource(Source):
 
     def _read(self, start: int, stop: int, truth: bool) -> ak.Array:
         store, detector = self._store, self.detector
-        place = Place(self.name, self._first_entry + start)
         self._counts(start, stop)
-        hits = merge([read_cells(store, name, detector, start, stop) for name in self.collections], HITS)
-        check_hits(hits, detector, place)
-        lists = {"hits": hits, "tracks": Jagged.empty(stop - start, TRACKS)}
-        track_ids = None
+        lists = {"tracks": Jagged.empty(stop - start, TRACKS)}
+        particles = self._particle_collection() if truth or self.tracks == "truth" else ""
+        if self.digitised:
+            known = identities(store, particles, start, stop) if truth else None
+            lists["hits"], lists["deposits"] = read_digitised(store, self.collections, detector, known, start, stop)
+        else:
+            lists["hits"] = merge([read_cells(store, name, detector, start, stop) for name in self.collections], HITS)
+            if truth:
+                particles, lists["deposits"] = read_deposits(store, detector, self.collections, particles, start, stop)
+        file, entry = store.identity(start, stop)
+        check_hits(lists["hits"], detector, Place(self.name, int(entry[0]) if len(entry) else 0))
+
         if self.tracks == "file":
-            tracks = read_tracks(store, detector.collections.tracks, start, stop)
-            check_limit(tracks.counts, "tracks", place)
-            lists["tracks"] = tracks if tracks["usable"].all() else tracks.select(tracks["usable"])
-            track_ids = identities(store, detector.collections.tracks, start, stop) if truth else None
-        if truth:
-            parts = [identities(store, name, start, stop) for name in self.collections]
-            hit_ids = merge(parts, {"index": np.int64, "id": np.uint32})
-            lists |= read_truth(store, detector, hit_ids, track_ids, start, stop)
-        entry = np.arange(start, stop) + self._first_entry
+            lists["tracks"] = read_tracks(store, detector, start, stop)
+        if particles:
+            lists |= self._read_particles(particles, start, stop)
+        wanted = {name: rows for name, rows in lists.items() if truth or name in ("hits", "tracks")}
         run, event = self._header(start, stop, entry)
-        events = build_events(detector, lists, file=self.name, entry=entry, run=run, event=event, tracks=self.tracks)
+        events = build_events(detector, wanted, file=file, entry=entry, run=run, event=event, tracks=self.tracks)
         return mark_validated(events, detector)
+
+    def _particle_collection(self) -> str:
+        if name := particle_collection(self._store, self.detector):
+            return name
+        need = "--tracks truth needs them" if self.tracks == "truth" else ONLY_TRUTH
+        raise InputError(f"{self.name} has no particles ({' or '.join(self.detector.collections.particles)}); {need}")
+
+    def _read_particles(self, name: str, start: int, stop: int) -> dict[str, Jagged]:
+        """`particles`, and `tracks` if those come from them."""
+        store, detector = self._store, self.detector
+        particles = read_particles(store, name, start, stop)
+        if self.tracks == "truth":
+            last = read_last_points(store, detector, particles, identities(store, name, start, stop), start, stop)
+            particles, tracks = with_truth_tracks(particles, detector, last)
+            check_limit(tracks.counts, "tracks", Place(self.name, start))
+            check_finite(tracks, tuple(TRACKS), "track", Place(self.name, start))
+            return {"particles": particles, "tracks": tracks}
+        tracked = np.zeros(particles.n_rows, bool)
+        if self.tracks == "file":
+            tracked = read_tracked(store, detector, name, start, stop)
+        return {"particles": Jagged(particles.offsets, {**particles.columns, "tracked": tracked})}
 
     def _header(self, start: int, stop: int, entry: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         run, event = np.zeros_like(entry), entry.copy()

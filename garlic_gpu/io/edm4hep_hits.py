@@ -11,13 +11,13 @@ from garlic_gpu.io.cell_id import parse_encoding
 from garlic_gpu.io.checks import Place, check_finite, check_geometry
 from garlic_gpu.io.jagged import Jagged
 from garlic_gpu.io.layers import layers_of
-from garlic_gpu.io.references import read_collection
+from garlic_gpu.io.references import read_floats
 from garlic_gpu.io.store import XYZ, Store, vector
 
 
 def read_cells(store: Store, name: str, detector: Detector, start: int, stop: int) -> Jagged:
     """One collection's x, y, z, energy and layer."""
-    hits = read_collection(store, name, {**vector("position"), "energy": "energy"}, start, stop)
+    hits = read_floats(store, name, {**vector("position"), "energy": "energy"}, start, stop)
     place = Place(f"{store.name}, {name}", start)
     check_finite(hits, XYZ, "hit", place)
     layers, layer = layers_of(detector), None

@@ -51,7 +51,7 @@ def write_hit_table(
         "provenance": provenance or {},
     }
     table = parquet.to_table(events)
-    schema = parquet.stamped(table.schema, stamp, dict(events.attrs))
+    schema = table.schema.with_metadata(parquet.stamps(stamp, dict(events.attrs)))
     with atomic_write(path) as draft, pq.ParquetWriter(draft, schema, compression="zstd") as writer:
         for start, stop in _groups(ak.num(events.hits).to_numpy()):
             writer.write_table(table[start:stop])

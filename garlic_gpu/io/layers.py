@@ -24,7 +24,6 @@ class Layers:
         self._planes = barrel.inner_radius + np.array(barrel.layer_depth), endcap.z + np.array(endcap.layer_depth)
         self.n_layers = detector.n_layers
         corner = max(self._planes[0][-1], endcap.outer_radius) / np.cos(np.pi / barrel.sides)
-        self._corner = corner + MARGIN
         self.reach = float(max(corner, barrel.half_length, self._planes[1][-1]) + MARGIN)
         """No coordinate of a hit in this ECAL is larger."""
 
@@ -63,6 +62,20 @@ class Layers:
         gap[1:3][gap[1:3] > ON_LAYER] = np.inf
         best = gap.argmin(0), np.arange(gap.shape[1])
         return layer[best], gap[best]
+
+    def _apothem(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        height = np.zeros(len(x))
+        for cos, sin in self._normals:
+            np.maximum(height, x * cos + y * sin, out=height)
+        return height
+
+    def in_endcap(self, hits: Jagged) -> np.ndarray:
+        """SiD's endcap sits inside its barrel, so z alone does not say."""
+        in_reach = np.abs(hits["z"]) <= self._barrel.half_length + MARGIN
+        return ~(in_reach & (self._apothem(hits["x"], hits["y"]) >= self._barrel.inner_radius))
+
+    def before_face(self, points: np.ndarray) -> np.ndarray:
+        return (self._apothem(points[0], points[1]) < self._barrel.inner_radius) & (np.abs(points[2]) < self._endcap.z)
 
     def from_positions(self, hits: Jagged) -> np.ndarray:
         layer = np.empty(hits.n_rows, np.int16)

@@ -1,17 +1,15 @@
 """What a podio file says about its collections: their IDs and cellID encodings."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import uproot
 
 _ENCODING = "__CellIDEncoding"
-# Tree, and the branches of names and IDs, from the newest layout to the oldest.
+# Tree, and the branches of names and IDs, from the newest layout to the oldest. Other RNTuples have hashed IDs.
 _ID_TABLES = (
     ("podio_metadata", "events___CollectionTypeInfo.name", "events___CollectionTypeInfo.collectionID"),
     ("podio_metadata", "events___idTable/m_names", "events___idTable/m_collectionIDs"),
-    ("podio_metadata", "events___CollectionNames", "events___CollectionIDs"),
-    ("podio_metadata", "events___collectionNames", "events___idTable"),
     ("metadata", "CollectionIDs/m_names", "CollectionIDs/m_collectionIDs"),
 )
 _PARAMETERS = (
@@ -20,6 +18,7 @@ _PARAMETERS = (
 )
 
 
+@lru_cache(maxsize=4096)
 def hashed_id(name: str) -> int:
     """A collection's ID since podio 0.17: MurmurHash3 (x86, 32 bit, seed 0) of its name."""
     mask = 0xFFFFFFFF

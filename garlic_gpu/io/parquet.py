@@ -48,8 +48,9 @@ def to_table(array: ak.Array) -> pa.Table:
     return pa.Table.from_struct_array(_arrow(array.layout))
 
 
-def stamped(schema: pa.Schema, stamp: Mapping[str, Any], attrs: Mapping[str, Any]) -> pa.Schema:
-    return schema.with_metadata({STAMP_KEY: json.dumps(stamp), _ATTRS_KEY: json.dumps(attrs)})
+def stamps(stamp: Mapping[str, Any], attrs: Mapping[str, Any]) -> dict[str, str]:
+    """The file's key-value metadata."""
+    return {STAMP_KEY: json.dumps(stamp), _ATTRS_KEY: json.dumps(attrs)}
 
 
 def from_table(table: pa.Table) -> ak.Array:
@@ -65,11 +66,11 @@ def open_parquet(path: str) -> pq.ParquetFile:
 
 def stamp_of(file: pq.ParquetFile, path: str) -> dict[str, Any]:
     """Empty for a table that garlic-gpu did not write."""
-    return parse_stamp((file.schema_arrow.metadata or {}).get(STAMP_KEY.encode(), "{}"), path)
+    return parse_stamp((file.metadata.metadata or {}).get(STAMP_KEY.encode(), "{}"), path)
 
 
 def attrs_of(file: pq.ParquetFile) -> dict[str, Any]:
-    return json.loads((file.schema_arrow.metadata or {}).get(_ATTRS_KEY.encode(), "{}"))
+    return json.loads((file.metadata.metadata or {}).get(_ATTRS_KEY.encode(), "{}"))
 
 
 def parse_stamp(text: str | bytes, path: str) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
@@ -15,6 +15,7 @@ import uproot
 from awkward.contents import Content, ListOffsetArray, RecordArray
 
 from garlic_gpu.atomic import atomic_write
+from garlic_gpu.display import ResultArray
 from garlic_gpu.errors import ConfigError, GarlicError, InputError
 from garlic_gpu.io import parquet
 from garlic_gpu.io.paths import existing_file, local_path
@@ -22,6 +23,7 @@ from garlic_gpu.io.root_stores import decoding, open_root
 
 FORMAT, VERSION = "photon table", 1
 SUCCESS = "_SUCCESS.json"
+_RESULT = "GarlicResult"
 _BUFFER_BYTES = 32 << 20  # small batches are gathered, since each row group or basket has a cost
 
 
@@ -29,13 +31,14 @@ _BUFFER_BYTES = 32 << 20  # small batches are gathered, since each row group or 
 def _behaviours() -> dict:
     import vector.backends.awkward
 
-    return vector.backends.awkward.behavior
+    return {**vector.backends.awkward.behavior, ("*", _RESULT): ResultArray}
 
 
 def _named(layout: Content) -> Content:
     if layout.is_record:
         fields = set(layout.fields)
         kind = "Momentum4D" if {"px", "py", "pz", "energy"} <= fields else "Vector3D" if fields == set("xyz") else None
+        kind = _RESULT if "photons" in fields and "entry" in fields else kind
         return layout.copy(contents=list(map(_named, layout.contents)), parameters=kind and {"__record__": kind})
     if layout.is_numpy or layout.is_unknown or layout.is_union or layout.parameter("__array__"):
         return layout
@@ -50,14 +53,16 @@ def with_behaviours(result: ak.Array) -> ak.Array:
 class PhotonTableWriter:
     """Writes results in order. The file appears when the `with` block ends without an error.
 
+    `provenance` is stored at the end, so it can grow until then.
     Write at least one result, even of no events: it gives the table its columns.
     """
 
-    def __init__(self, path: str | os.PathLike[str], provenance: Mapping[str, Any]) -> None:
+    def __init__(self, path: str | os.PathLike[str], provenance: dict[str, Any]) -> None:
         self._path = Path(path)
         if self._path.suffix.lower() not in (".parquet", ".root"):
             raise ConfigError(f"{path}: a photon table's name ends in .parquet or .root")
-        self._provenance = {"format": FORMAT, "format_version": VERSION, **provenance}
+        self.provenance = provenance
+        self._is_root = self._path.suffix.lower() == ".root"
         self._pending: list[pa.Table] = []
         self._pending_bytes = 0
         self._output: Any = None
@@ -77,24 +82,26 @@ class PhotonTableWriter:
         if self._pending:
             table = pa.concat_tables(self._pending)
             self._pending, self._pending_bytes = [], 0
-            (self._write_root if self._path.suffix.lower() == ".root" else self._write_parquet)(table)
+            (self._write_root if self._is_root else self._write_parquet)(table)
 
     def _write_parquet(self, table: pa.Table) -> None:
         if self._output is None:
-            schema = parquet.stamped(table.schema, self._provenance, {"provenance": self._provenance})
             # Dictionaries of measured numbers only cost time.
             options = {"compression": "zstd", "use_dictionary": ["file"], "write_statistics": ["entry", "run", "event"]}
-            self._output = self._exits.enter_context(pq.ParquetWriter(self._draft, schema, **options))
+            # With Arrow's schema stored, readers would not show metadata that is added at the end.
+            writer = pq.ParquetWriter(self._draft, table.schema, store_schema=False, **options)
+            self._output = self._exits.enter_context(writer)
         self._output.write_table(table)
 
     def _write_root(self, table: pa.Table) -> None:
         layout = parquet.from_table(table).layout
         columns = {name: _without_nesting(layout[name]) for name in layout.fields}
         if self._output is None:
-            file = self._exits.enter_context(uproot.recreate(self._draft.open("w+b"), compression=uproot.ZSTD(1)))
-            file[parquet.STAMP_KEY] = json.dumps({**self._provenance, "columns": list(_paths(layout))})
+            stream = self._exits.enter_context(self._draft.open("w+b"))
+            self._file = self._exits.enter_context(uproot.recreate(stream, compression=uproot.ZSTD(1)))
+            self._columns = list(_paths(layout))
             types = {name: column.type.content for name, column in columns.items()}
-            self._output = file.mktree("events", types)
+            self._output = self._file.mktree("events", types)
         if len(table):
             self._output.extend(columns)
 
@@ -106,6 +113,11 @@ class PhotonTableWriter:
             self._flush()
             if self._output is None:
                 raise GarlicError(f"nothing was written to {self._path}")
+            stamp = {**self.provenance, "format": FORMAT, "format_version": VERSION}
+            if self._is_root:
+                self._file[parquet.STAMP_KEY] = json.dumps({**stamp, "columns": self._columns})
+            else:
+                self._output.add_key_value_metadata(parquet.stamps(stamp, {"provenance": stamp}))
 
 
 def _paths(layout: Content, path: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
@@ -147,6 +159,15 @@ def _load_parquet(path: str) -> tuple[pa.Table, dict[str, Any]]:
         return file.read(), stamp
 
 
+def read_provenance(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """Of one Parquet table, from its footer alone."""
+    name = existing_file(path)
+    with parquet.open_parquet(name) as file:
+        stamp = parquet.stamp_of(file, name)
+    _check_stamp(stamp, "format" in stamp, name)
+    return stamp
+
+
 def _load_root(path: str) -> tuple[ak.Array, dict[str, Any]]:
     with open_root(path) as file, decoding(path):
         stamp = parquet.parse_stamp(str(file[parquet.STAMP_KEY]), path) if parquet.STAMP_KEY in file else {}
@@ -159,16 +180,15 @@ def _load_folder(folder: Path) -> tuple[ak.Array, dict[str, Any]]:
         raise InputError(f"{folder} has no {SUCCESS}, so its run did not finish; run the same command again to resume")
     summary = parquet.parse_stamp((folder / SUCCESS).read_bytes(), str(folder / SUCCESS))
     found = sorted(path.name for path in folder.iterdir() if path.suffix == ".parquet")
+    parquet.check_version({**summary, "format": "folder of parts"}, VERSION, str(folder))
     names = summary.get("parts", found)
-    if not isinstance(names, list):
-        names = found
     if missing := [name for name in names if name not in found]:
         raise InputError(f"{folder} lacks its part {missing[0]}; run the same command again to restore it")
     if not names:
         raise InputError(f"{folder} holds no part of a photon table")
     tables, stamps = zip(*(_load_parquet(str(folder / name)) for name in names), strict=True)
     with decoding(str(folder)):
-        return parquet.from_table(pa.concat_tables(tables)), stamps[0]
+        return parquet.from_table(pa.concat_tables(tables)), stamps[0] | summary.get("provenance", {})
 
 
 def load_photon_table(path: str | os.PathLike[str]) -> ak.Array:

@@ -12,8 +12,10 @@ from garlic_gpu.detector.description import Detector, load_detector
 from garlic_gpu.errors import InputError
 from garlic_gpu.io.arrays import complete
 from garlic_gpu.io.checks import Place
+from garlic_gpu.io.contents import kind_of
 from garlic_gpu.io.edm4hep import Edm4hepSource
 from garlic_gpu.io.events import check_track_origin, detector_of
+from garlic_gpu.io.nanoevents import ArrayStore
 from garlic_gpu.io.paths import existing_file, is_parquet
 from garlic_gpu.io.root_stores import open_store
 from garlic_gpu.io.source import Source
@@ -65,10 +67,25 @@ def as_events(anything: Any, detector: DetectorLike = None, tracks: str = "file"
         with open_source(anything, named, tracks) as source:
             return source.read(), source.detector
     array = _as_array(anything)
+    if array.ndim == 1 and array.fields and "hits" not in array.fields:
+        return _from_columns(array, named, tracks)
+    if not array.fields and "@events_factory" in array.attrs:
+        raise InputError("these NanoEvents are empty: EDM4HEPSchema drops an RNTuple's collections, so use BaseSchema")
     own = detector_of(array)
     if (chosen := named or own) is None:
         raise InputError("these events do not say which detector they come from; pass one, such as detector='ild'")
     return complete(array, chosen, tracks, Place("the events")), chosen
+
+
+def _from_columns(array: ak.Array, detector: Detector | None, tracks: str) -> tuple[ak.Array, Detector]:
+    store = ArrayStore(array)
+    if not any(kind_of(store, name) for name in store.lists()):
+        raise InputError(
+            f"the events have neither a list `hits` nor EDM4hep's collections; their fields are "
+            f"{', '.join(array.fields[:8])}"
+        )
+    source = Edm4hepSource(store, detector, tracks)
+    return source.read(), source.detector
 
 
 def _as_array(anything: Any) -> ak.Array:

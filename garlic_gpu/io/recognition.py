@@ -8,8 +8,8 @@ from garlic_gpu.detector.description import Detector, load_detector, shipped_det
 from garlic_gpu.errors import InputError
 from garlic_gpu.io.checks import length_unit, share_on_layers, unit_advice
 from garlic_gpu.io.contents import CALIBRATED, SIMULATED, cell_collections, kind_of
-from garlic_gpu.io.layers import AGREEMENT, SAMPLE, points_of, sample_of
-from garlic_gpu.io.references import holds, read_collection
+from garlic_gpu.io.layers import AGREEMENT, points_of, sample_of
+from garlic_gpu.io.references import holds, read_floats
 from garlic_gpu.io.store import Store, vector
 
 DESCRIBE = "draft a description with `garlic-gpu inspect --describe`, and pass it with --detector"
@@ -31,12 +31,12 @@ def ecal_collections(store: Store, detector: Detector) -> tuple[str, ...]:
     return calibrated or simulated_collections(store, detector)
 
 
-def first_points(store: Store, name: str, wanted: int = SAMPLE) -> np.ndarray:
+def first_points(store: Store, name: str) -> np.ndarray:
     """Positions (3 x n) from the first event in which a collection has hits, and those just after it."""
     start, step = 0, 1
     while start < store.n_events:
         stop = min(start + step, store.n_events)
-        hits = read_collection(store, name, vector("position"), start, stop)
+        hits = read_floats(store, name, vector("position"), start, stop)
         if hits.n_rows:
             points = points_of(hits, sample_of(hits))
             return points[:, np.isfinite(points).all(0)]
@@ -49,7 +49,7 @@ def recognise(store: Store, named: Detector | None = None) -> Detector:
     offered = (named,) if named else known_detectors()
     candidates = {detector: names for detector in offered if (names := ecal_collections(store, detector))}
     if not candidates:
-        raise InputError(_no_collections(store, named))
+        raise InputError(no_collections(store, named))
     by_names_alone = len(candidates) == 1 and all(map(store.members, next(iter(candidates)).collections.hits))
     if by_names_alone:  # every read checks its hits' positions anyway
         return next(iter(candidates))
@@ -58,7 +58,7 @@ def recognise(store: Store, named: Detector | None = None) -> Detector:
     seen = {detector: [points[name] for name in names if points[name].size] for detector, names in candidates.items()}
     fits = [d for d in candidates if all(share_on_layers(sample, d) >= AGREEMENT for sample in seen[d])]
     if len(fits) > 1 and any(seen[detector] for detector in fits):
-        return _tell_apart(store, fits, candidates)
+        return _tell_apart(store, fits)
     if fits:
         return fits[0]
     for detector in candidates:
@@ -71,23 +71,26 @@ def recognise(store: Store, named: Detector | None = None) -> Detector:
             f"recognised, or {DESCRIBE}"
         )
     raise InputError(
-        f"{store.name}: unknown detector. Its collections are named as in {names}, but its hits lie elsewhere; {DESCRIBE}"
+        f"{store.name}: unknown detector. Its collections are named as in {names}, but its hits lie elsewhere; "
+        f"{DESCRIBE}"
     )
 
 
-def _tell_apart(store: Store, fits: list[Detector], names: dict[Detector, tuple[str, ...]]) -> Detector:
-    """CLD and CLIC have the same layers in the endcap, where a file of forward particles has all its hits."""
+def _tell_apart(store: Store, fits: list[Detector]) -> Detector:
+    """CLD and CLIC have the same layers in the endcap, where forward particles leave all hits. Only CLIC has a plug."""
+    whole = [d for d in fits if d.collections.simulated_hits[:1] == (simulated_collections(store, d),)]
+    if whole:  # the simulation's output is there, so a collection that is absent was not merely dropped
+        return max(whole, key=lambda detector: len(detector.collections.simulated_hits[0]))
     for detector in fits:
-        for name in detector.collections.extra_hits:
-            if holds(store, name) and first_points(store, name).size:
-                return detector
+        if any(holds(store, name) for name in detector.collections.extra_hits):
+            return detector
     raise InputError(
         f"{store.name}: its hits fit {' and '.join(detector.name for detector in fits)} alike, since none is in "
         "the barrel; name the detector with --detector"
     )
 
 
-def _no_collections(store: Store, named: Detector | None) -> str:
+def no_collections(store: Store, named: Detector | None) -> str:
     cells = cell_collections(store)
     if not cells:
         if any(kind_of(store, name) in (CALIBRATED, SIMULATED) and store.counts(name, 0, store.n_events).any()
@@ -102,8 +105,8 @@ def _no_collections(store: Store, named: Detector | None) -> str:
     listed = ", ".join(cells[:12])
     if named:
         return (
-            f"{store.name} lacks the ECAL hits of detector '{named.name}' ({', '.join(named.collections.hits)}); it has "
-            f"{listed}. Leave out --detector to have the detector recognised, or {DESCRIBE}"
+            f"{store.name} lacks the ECAL hits of detector '{named.name}' ({', '.join(named.collections.hits)}); "
+            f"it has {listed}. Leave out --detector to have the detector recognised, or {DESCRIBE}"
         )
     return (
         f"{store.name}: unknown detector. None of {', '.join(shipped_detectors())} keeps its ECAL hits in "

@@ -48,6 +48,10 @@ class Store(ABC):
         """The first of these lists that is here: podio has renamed most of them over the years."""
         return next((name for name in names if self.members(name)), None)
 
+    def identity(self, start: int, stop: int) -> tuple[str, np.ndarray]:
+        """The file and the entries that these events are."""
+        return self.name, np.arange(start, stop)
+
     def close(self) -> None:  # noqa: B027 - only files need closing
         pass
 
