@@ -1,0 +1,1 @@
+"""Many files, each event exactly once: chunks, executors, resumable outputs and the coffea processor."""

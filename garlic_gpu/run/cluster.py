@@ -1,0 +1,52 @@
+"""Starting a Dask cluster on this machine, or connecting to one."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import dask
+from distributed import Client, Nanny, Scheduler, SpecCluster
+
+from garlic_gpu.errors import GarlicError
+from garlic_gpu.run.on_dask import GPU
+
+LOOPBACK = "127.0.0.1"  # whoever reaches a scheduler or worker can run code on it
+_SETTINGS = {
+    # The profiler and the monitors take the interpreter lock from the thread that works.
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.admin.system-monitor.interval": "5s",
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.worker.memory.monitor-interval": "5s",
+    # Ctrl-C reaches the whole process group, but stopping is this process's job.
+    "distributed.worker.preload": ["import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"],
+}
+
+
+@contextmanager
+def local_cluster(n_workers: int, cards: Sequence[str] = ()) -> Iterator[Client]:
+    """`n_workers` processes of one thread, and one more for each of the CUDA devices `cards`."""
+    listen = {"host": LOOPBACK, "dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
+    # Errors come back with their tasks, and the executor bounds the memory.
+    worker = {**listen, "nthreads": 1, "memory_limit": 0, "silence_logs": logging.CRITICAL}
+    options = [worker] * n_workers
+    options += [{**worker, "resources": {GPU: 1}, "env": {"CUDA_VISIBLE_DEVICES": card}} for card in cards]
+    with (
+        dask.config.set(_SETTINGS),
+        SpecCluster(
+            scheduler={"cls": Scheduler, "options": {**listen, "port": 0}},
+            workers={name: {"cls": Nanny, "options": each} for name, each in enumerate(options)},
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+def connect(address: str) -> Client:
+    try:
+        return Client(address, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise GarlicError(
+            f"no Dask scheduler answers at {address} ({error}); give the address that it printed, as tcp://HOST:PORT"
+        ) from None
