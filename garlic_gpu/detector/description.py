@@ -1,8 +1,9 @@
 """The description of an ECAL: a polygonal barrel closed by two endcaps, in a solenoid."""
 
+from collections.abc import Mapping
 from itertools import pairwise
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
@@ -36,7 +37,7 @@ class Barrel(Stack):
     sides: int = Field(ge=4, le=32)
     phi0: float = 0.0
     """Azimuth of the normal of one face, rad."""
-    inner_radius: PositiveFloat
+    inner_radius: float = Field(ge=50)
     """Distance of the front faces from the beam axis, mm."""
     half_length: PositiveFloat
 
@@ -47,6 +48,12 @@ class Endcap(Stack):
     hole_radius: NonNegativeFloat
     outer_radius: PositiveFloat
     """Distance of the outer edges from the beam axis, mm."""
+
+    @model_validator(mode="after")
+    def _check_radii(self) -> Self:
+        if self.hole_radius >= self.outer_radius:
+            raise ValueError("hole_radius must be less than outer_radius")
+        return self
 
 
 class Collections(Settings):
@@ -94,10 +101,23 @@ class Detector(Settings):
     endcap: Endcap
     collections: Collections
 
+    @model_validator(mode="before")
+    @classmethod
+    def _check_version(cls, values: Any) -> Any:
+        """Before all else, since a later format's new settings would be reported as misspelt."""
+        if isinstance(values, Mapping) and values.get("format_version", 1) != 1:
+            raise ValueError(
+                f"this description has format version {values['format_version']}, and garlic-gpu reads version 1; "
+                "upgrade garlic-gpu"
+            )
+        return values
+
     @model_validator(mode="after")
     def _check_parts(self) -> Self:
         if len(self.barrel.layer_depth) != len(self.endcap.layer_depth):
             raise ValueError("barrel and endcap need the same number of layers")
+        if self.time_window[0] >= self.time_window[1]:
+            raise ValueError("time_window must be [earliest, latest]")
         return self
 
     @property

@@ -7,7 +7,17 @@ from awkward.contents import Content
 from garlic_gpu.detector.description import Detector
 from garlic_gpu.errors import InputError
 from garlic_gpu.io.checks import Place, check_finite, check_geometry, check_hits, check_limit
-from garlic_gpu.io.events import HELIX, HITS, LISTS, TRACKS, build_events, is_validated, mark_validated, track_origin
+from garlic_gpu.io.events import (
+    HELIX,
+    HITS,
+    LISTS,
+    TRACKS,
+    build_events,
+    is_untouched,
+    is_validated,
+    mark_validated,
+    track_origin,
+)
 from garlic_gpu.io.jagged import Jagged
 from garlic_gpu.io.layers import AGREEMENT, MARGIN, layers_of, points_of, sample_of
 from garlic_gpu.io.truth_tracks import with_truth_tracks
@@ -20,6 +30,8 @@ def complete(
     array: ak.Array, detector: Detector, tracks: str, place: Place, *, file: str = "", origin: str | None = None
 ) -> ak.Array:
     """Valid Events, packed, with whatever `array` leaves out filled in. `origin` says where its tracks came from."""
+    if tracks == "file" and origin is None and is_untouched(array, detector):
+        return array
     trusted = is_validated(array, detector)
     if "hits" not in array.fields or array.ndim != 1:
         raise InputError(f"{place.name}: expected one record for each event, with a list `hits`, not {_type(array)}")
@@ -34,6 +46,8 @@ def complete(
     origin = origin or (track_origin(array) if tracks == "file" else tracks)
     if tracks == "none":
         lists["tracks"] = Jagged.empty(len(array), TRACKS)
+        if "particles" in lists:
+            lists["particles"].columns["tracked"] = np.zeros(lists["particles"].n_rows, bool)
     elif tracks == "truth" and track_origin(array) != "truth":
         if "particles" not in lists:
             raise InputError(f"{place.name}: there are no particles to make tracks from; read with tracks='truth'")

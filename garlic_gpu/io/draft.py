@@ -20,7 +20,7 @@ from garlic_gpu.io.edm4hep_simulated import read_last_points
 from garlic_gpu.io.edm4hep_truth import particle_collection, read_particles
 from garlic_gpu.io.paths import existing_file
 from garlic_gpu.io.recognition import no_collections
-from garlic_gpu.io.references import identities
+from garlic_gpu.io.references import identities, read_references
 from garlic_gpu.io.root_stores import open_store
 from garlic_gpu.io.store import Store, vector
 from garlic_gpu.io.truth_tracks import GEV_PER_TESLA_MM
@@ -28,6 +28,7 @@ from garlic_gpu.io.truth_tracks import GEV_PER_TESLA_MM
 ENOUGH_HITS, MIN_HITS = 300_000, 200
 # What ILD, CLD and SiD have in common, for what hits cannot show.
 USUAL_X0, GEV_PER_MIP_AND_X0, GEV_PER_MM_OF_SILICON, MOLIERE_PER_MM_X0 = 24.0, 0.01, 3e-4, 2.1
+FRONT = "half a layer before the first silicon"
 HEADER = """\
 # Drafted by `garlic-gpu inspect --describe` from {hits:,} hits.
 # Before you use it, check the lines marked ESTIMATED and fill in those marked NOT INFERRED, whose values are guesses.
@@ -65,7 +66,7 @@ def draft_description(path: str | os.PathLike[str]) -> str:
         stop = min(int(np.searchsorted(totals, ENOUGH_HITS)) + 1, store.n_events)
         parts = {name: _read(store, name, stop) for name in names}
         in_barrel = [name for name in names if _is_barrel(name, parts[name])]
-        in_endcap = [name for name in names if name not in in_barrel]
+        in_endcap = sorted(set(names) - set(in_barrel), key=lambda name: (-len(parts[name].energy), name))
         barrel, endcap = (_joined([parts[name] for name in side]) for side in (in_barrel, in_endcap))
         if len(barrel.energy) < MIN_HITS:
             raise InputError(
@@ -77,7 +78,7 @@ def draft_description(path: str | os.PathLike[str]) -> str:
             "name": guessed(re.sub(r"\W+", "_", Path(store.name).name.partition(".")[0]) or "new", "your name for it"),
             "field": guessed(3.5, "the solenoid's field, tesla"),
             **_measure(store.name, barrel, endcap, simulated),
-            "collections": _collections(store, in_barrel + in_endcap, simulated),
+            "collections": _collections(store, in_barrel + in_endcap, simulated, stop),
         }
         if field := _field(store, _checked(settings, store.name), stop):
             settings["field"] = estimated(field, "from the bending of particles between simulated tracker hits")
@@ -140,16 +141,16 @@ def _measure(file: str, barrel: Part, endcap: Part, simulated: bool) -> dict[str
     how = f"the layers that have hits{f', and {unseen} between them' if unseen else ''}; add any behind the last"
 
     longest = np.abs(barrel.points[2]).max() + cell / 2
-    seen = np.flatnonzero(np.isfinite(zs[:n_layers]))
+    seen = np.flatnonzero(np.isfinite(zs))
+    endcap_depth = guessed(depth, "copied from the barrel, since too few of the endcap's layers have hits")
     if len(seen) == n_layers:
-        face = estimated(zs[0] - front, "half a layer before the first silicon")
-        endcap_depth = estimated(zs[:n_layers] - zs[0] + front, "the layers that have hits")
+        face = estimated(zs[0] - front, FRONT)
+        endcap_depth = estimated(zs - zs[0] + front, "the layers that have hits")
+    elif numbered and len(seen):
+        face = estimated(np.median(zs[seen] - depth[seen]), "if the layers are as in the barrel")
     else:
-        shown = len(seen) > 0
-        at = np.median(zs[seen] - depth[seen if numbered else seen[:1]][: len(seen)]) if numbered and shown else None
-        at = (z.min() - front if len(z) else longest + 100) if at is None else at
-        face = (estimated if len(z) else guessed)(at, "the endcap's front face; too few of its layers have hits")
-        endcap_depth = guessed(depth, "copied from the barrel")
+        face = guessed(z.min() - front if len(z) else longest + 100, "the endcap's front face")
+    faces = len(np.unique(np.rint((np.arctan2(xy[1], xy[0]) - phi0) * sides / (2 * np.pi)) % sides))
     around = survey.apothem(endcap.points[:2], sides, phi0)
     edge = "the edge; hits only show how far it reaches at least"
 
@@ -160,9 +161,9 @@ def _measure(file: str, barrel: Part, endcap: Part, simulated: bool) -> dict[str
         "moliere_radius": guessed(MOLIERE_PER_MM_X0 * depth[-1] / USUAL_X0, "scaled by the ECAL's thickness"),
         **scale,
         "barrel": {
-            "sides": sides,
+            "sides": sides if faces > 2 else guessed(sides, f"only {faces} of the faces have hits"),
             "phi0": phi0,
-            "inner_radius": estimated(radii[0] - front, "half a layer before the first silicon"),
+            "inner_radius": estimated(radii[0] - front, FRONT),
             "half_length": guessed(max(longest, face.value - 100), edge),
             "layer_depth": estimated(depth, how),
             **stack,
@@ -184,7 +185,7 @@ def _energy_scale(barrel: Part, heights: np.ndarray, radii: np.ndarray, simulate
         return {
             "silicon_thickness": estimated(mip / GEV_PER_MM_OF_SILICON, "from the MIP's deposit"),
             "threshold": guessed(0.5, "the readout's threshold, MIPs"),
-            "mip_deposit": estimated(mip, "the peak of the hits' energies"),
+            "mip_deposit": estimated(mip, "the peak of the hits' energies, which slanted tracks raise by 10-20%"),
             "layer_x0": guessed(even, x0),
             "gev_per_mip": guessed(even * GEV_PER_MIP_AND_X0, "the calibration; training corrects a common factor"),
         }
@@ -197,22 +198,27 @@ def _energy_scale(barrel: Part, heights: np.ndarray, radii: np.ndarray, simulate
     mip = survey.mip_peak(energy)
     return {
         "silicon_thickness": guessed(0.5, "mm"),
-        "threshold": estimated(round(energy.min() / mip, 2), "the softest hit"),
+        "threshold": estimated(round(np.quantile(energy, 0.005) / mip, 2), "the softest hits"),
         "layer_x0": guessed(USUAL_X0 * weight / weight.sum(), x0),
         "gev_per_mip": estimated(mip * weight, "the peak of the barrel hits' energies"),
     }
 
 
-def _collections(store: Store, names: list[str], simulated: bool) -> dict[str, Any]:
+def _collections(store: Store, names: list[str], simulated: bool, stop: int) -> dict[str, Any]:
     tracks = contents.collections_of(store, contents.TRACKS)
-    links = [re.fullmatch(r"_(\w*Track\w*(?:Link|Relation)\w*)_(?:from|rec)", name) for name in store.lists()]
     chosen: dict[str, Any] = {"hits": estimated(names, "the ECAL's calibrated hits, going by their names")}
     if simulated:
         chosen["hits"] = guessed([f"{name}Calibrated" for name in names], "the file has no calibrated hits")
         chosen["simulated_hits"] = estimated([names], "the ECAL's simulated hits, going by their names")
+    final = max(tracks, key=len, default="Tracks")
     others = f"the final one of {', '.join(tracks)}" if tracks else "the file has no tracks; use --tracks truth"
-    chosen["tracks"] = tracks[0] if len(tracks) == 1 else guessed(tracks[-1] if tracks else "Tracks", others)
-    chosen["track_links"] = [link[1] for link in links if link]
+    chosen["tracks"] = final if len(tracks) == 1 else guessed(final, others)
+    chosen["track_links"] = [
+        link[1]
+        for name in store.lists()
+        if (link := re.fullmatch(r"_(.+)_(from|rec)", name))
+        and store.metadata.id_of(final) in read_references(store, name, 0, stop)["id"]
+    ]
     return chosen
 
 
@@ -222,10 +228,10 @@ def _field(store: Store, detector: Detector, stop: int) -> float | None:
         if name := particle_collection(store, detector):
             particles = read_particles(store, name, 0, stop)
             last = read_last_points(store, detector, particles, identities(store, name, 0, stop), 0, stop)
-            moved = np.hypot(last[0] - particles["vertex.x"], last[1] - particles["vertex.y"])
             # The change along the way is energy loss, so only the part across it counts.
             dx, dy = last[0] - particles["vertex.x"], last[1] - particles["vertex.y"]
             across = (last[3] - particles["px"]) * dy - (last[4] - particles["py"]) * dx
+            moved = np.hypot(dx, dy)
             good = (moved > 200) & (particles["charge"] != 0)
             if good.any():
                 field = across[good] / (moved[good] ** 2 * particles["charge"][good] * GEV_PER_TESLA_MM)

@@ -22,7 +22,7 @@ def read_cells(store: Store, name: str, detector: Detector, start: int, stop: in
     check_finite(hits, XYZ, "hit", place)
     layers, layer = layers_of(detector), None
     if hits.n_rows:
-        tried = (layers.numbered_from_zero(hits, numbers) for numbers in _layer_numbers(store, name, start, stop))
+        tried = (layers.numbered_from_zero(hits, numbers) for numbers in layer_numbers(store, name, start, stop))
         layer = next((layer for layer in tried if layer is not None), None)
     if layer is None:
         if name not in detector.collections.extra_hits:
@@ -31,7 +31,7 @@ def read_cells(store: Store, name: str, detector: Detector, start: int, stop: in
     return Jagged(hits.offsets, {**hits.columns, "layer": layer})
 
 
-def _layer_numbers(store: Store, name: str, start: int, stop: int) -> Iterator[np.ndarray]:
+def layer_numbers(store: Store, name: str, start: int, stop: int) -> Iterator[np.ndarray]:
     """What the file says that the layers are, the cheapest to read first."""
     members = store.members(name)
     if "type" in members:

@@ -117,8 +117,13 @@ def _inner_records(events: ak.Array) -> list[Content]:
 
 
 def mark_validated(events: ak.Array, detector: Detector) -> ak.Array:
-    _validated.update(dict.fromkeys(_inner_records(events), detector))
+    _validated.update(dict.fromkeys([events.layout, *_inner_records(events)], detector))
     return events
+
+
+def is_untouched(events: ak.Array, detector: Detector) -> bool:
+    """Whether these are validated events just as they were built, not even sliced."""
+    return _validated.get(events.layout) in (detector,) and bool(events.attrs)
 
 
 def is_validated(events: ak.Array, detector: Detector) -> bool:

@@ -72,23 +72,23 @@ class HitTableSource(Source):
             what = f"a {self.stamp['format']}" if "format" in self.stamp else "a table without a column `hits`"
             raise InputError(f"{path} is {what}, not a hit table; give an EDM4hep file or a hit table")
         parquet.check_version(self.stamp, VERSION, path)
-        self.detector = detector or self._own_detector()
-        self.tracks = self.stamp.get("tracks", "file") if tracks == "file" else tracks
+        with decoding(path):  # what `read` gave keeps its attrs when a user saves it with ak.to_parquet
+            saved = ak.Array([], attrs=parquet.attrs_of(self._file))
+            self.detector = detector or self._own_detector(saved)
+        self._stored_tracks = self.stamp.get("tracks") or track_origin(saved)
+        self.tracks = self._stored_tracks if tracks == "file" else tracks
         layout = self._file.metadata
         self._edges = offsets_of(np.array([layout.row_group(i).num_rows for i in range(layout.num_row_groups)], int))
         self.n_events = int(self._edges[-1])
         self._last_group: tuple[int, list[str], pa.Table] | None = None
 
-    def _own_detector(self) -> Detector:
+    def _own_detector(self, saved: ak.Array) -> Detector:
         if "detector" in self.stamp:
             try:
                 return Detector.checked(self.stamp["detector"], f"the detector in {self.name}")
             except ConfigError as error:
                 raise InputError(str(error)) from None
-        # What `read` gave, saved with ak.to_parquet, keeps its attrs.
-        with decoding(self.name):
-            detector = detector_of(ak.Array([], attrs=parquet.attrs_of(self._file)))
-        if detector is None:
+        if (detector := detector_of(saved)) is None:
             raise InputError(f"{self.name} does not say which detector it comes from; name it with --detector")
         return detector
 
@@ -105,14 +105,15 @@ class HitTableSource(Source):
         return np.concatenate(counts)
 
     def _group(self, group: int, columns: list[str]) -> pa.Table:
-        if self._last_group is None or self._last_group[:2] != (group, columns):
-            self._last_group = group, columns, self._file.read_row_group(group, columns, use_threads=False)
-        return self._last_group[2]
+        last = self._last_group
+        if last is None or last[:2] != (group, columns):
+            last = self._last_group = group, columns, self._file.read_row_group(group, columns, use_threads=False)
+        return last[2]
 
     def _read(self, start: int, stop: int, truth: bool) -> ak.Array:
         if truth and not all(name in self.columns for name in TRUTH):
             raise InputError(f"{self.name} has no truth; `reco` can do without, but `train` and `evaluate` cannot")
-        remake_tracks = self._asked == "truth" and self.stamp.get("tracks") != "truth"
+        remake_tracks = self._asked == "truth" and self._stored_tracks != "truth"
         wanted = ("run", "event", "hits", "tracks", *(TRUTH if truth or remake_tracks else ()))
         columns = [name for name in wanted if name in self.columns]
         with decoding(self.name):

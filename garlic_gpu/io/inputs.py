@@ -47,8 +47,6 @@ def _expand(text: str, dataset: str, folder: Path, within: tuple[str, ...]) -> I
     if is_url(text):
         yield dataset, text
         return
-    if not text or "\0" in text:
-        raise InputError(f"{within[-1] + ': ' if within else ''}{text!r} is not a file's name")
     for path in _matches(text, folder):
         name = resolve(path)
         suffix = Path(path).suffix.lower()

@@ -131,5 +131,6 @@ def report_text(report: dict[str, Any]) -> str:
     for command in ("reco", "train"):
         verdict = report[command]
         answer = f"yes, with {' '.join(verdict['options'])}" if verdict["options"] else "yes"
-        line(command, answer if verdict["usable"] else f"no: {verdict['reason'].replace(report['file'], 'the file')}")
+        reason = verdict["reason"].removeprefix(report["file"] + ": ").replace(report["file"], "the file")
+        line(command, answer if verdict["usable"] else f"no: {reason}")
     return "\n".join(lines)

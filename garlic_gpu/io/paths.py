@@ -3,11 +3,11 @@
 import os
 import re
 from pathlib import Path
-from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from garlic_gpu.errors import InputError
 
+_NEVER_IN_A_NAME = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")  # the other surrogates stand for undecodable bytes
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]+(://|::)", re.IGNORECASE)
 
 
@@ -19,14 +19,14 @@ def local_path(path: str | os.PathLike[str]) -> str:
     """`path` with `file://` and `~` spelt out. Any other URL stays as it is."""
     text = os.fspath(path)
     if text.startswith("file://"):
-        return url2pathname(urlsplit(text).path)
+        text = url2pathname(text.removeprefix("file://").removeprefix("localhost"))
+    if not text or _NEVER_IN_A_NAME.search(text):
+        raise InputError(f"{text!r} is not a file's name")
     return text if is_url(text) else os.path.expanduser(text)  # noqa: PTH111 - Path's raises on an unknown user
 
 
 def resolve(path: str | os.PathLike[str]) -> str:
     text = local_path(path)
-    if "\0" in text:
-        raise InputError(f"{text!r} is not a file's name")
     return text if is_url(text) else os.path.realpath(text)
 
 
@@ -47,4 +47,4 @@ def existing_file(path: str | os.PathLike[str]) -> str:
 
 
 def is_parquet(name: str) -> bool:
-    return (urlsplit(name).path if is_url(name) else name).lower().endswith((".parquet", ".pq"))
+    return (name.partition("?")[0] if is_url(name) else name).lower().endswith((".parquet", ".pq"))

@@ -27,11 +27,17 @@ _RESULT = "GarlicResult"
 _BUFFER_BYTES = 32 << 20  # small batches are gathered, since each row group or basket has a cost
 
 
+class _Behaviours(dict):
+    def __reduce__(self) -> tuple:
+        """vector's table holds lambdas, which would keep a result from being pickled."""
+        return _behaviours, ()
+
+
 @cache
 def _behaviours() -> dict:
     import vector.backends.awkward
 
-    return {**vector.backends.awkward.behavior, ("*", _RESULT): ResultArray}
+    return _Behaviours({**vector.backends.awkward.behavior, ("*", _RESULT): ResultArray})
 
 
 def _named(layout: Content) -> Content:

@@ -57,10 +57,8 @@ def recognise(store: Store, named: Detector | None = None) -> Detector:
     points = {name: first_points(store, name) for name in set().union(*candidates.values())}
     seen = {detector: [points[name] for name in names if points[name].size] for detector, names in candidates.items()}
     fits = [d for d in candidates if all(share_on_layers(sample, d) >= AGREEMENT for sample in seen[d])]
-    if len(fits) > 1 and any(seen[detector] for detector in fits):
-        return _tell_apart(store, fits)
     if fits:
-        return fits[0]
+        return fits[0] if len(fits) == 1 else _tell_apart(store, fits, any(seen[detector] for detector in fits))
     for detector in candidates:
         if unit := length_unit(np.hstack(seen[detector]), detector):
             raise InputError(f"{store.name}: {unit_advice(unit)}")
@@ -76,7 +74,7 @@ def recognise(store: Store, named: Detector | None = None) -> Detector:
     )
 
 
-def _tell_apart(store: Store, fits: list[Detector]) -> Detector:
+def _tell_apart(store: Store, fits: list[Detector], has_hits: bool) -> Detector:
     """CLD and CLIC have the same layers in the endcap, where forward particles leave all hits. Only CLIC has a plug."""
     whole = [d for d in fits if d.collections.simulated_hits[:1] == (simulated_collections(store, d),)]
     if whole:  # the simulation's output is there, so a collection that is absent was not merely dropped
@@ -84,6 +82,8 @@ def _tell_apart(store: Store, fits: list[Detector]) -> Detector:
     for detector in fits:
         if any(holds(store, name) for name in detector.collections.extra_hits):
             return detector
+    if not has_hits:  # then any of them gives the same: no photons
+        return fits[0]
     raise InputError(
         f"{store.name}: its hits fit {' and '.join(detector.name for detector in fits)} alike, since none is in "
         "the barrel; name the detector with --detector"

@@ -53,7 +53,7 @@ def open_root(path: str) -> uproot.ReadOnlyDirectory:
         raise InputError(f"{path} is an LCIO file; convert it to EDM4hep with lcio2edm4hep, from k4EDM4hep2LcioConv")
     with decoding(path), ExitStack() as on_failure:
         try:
-            # A Path keeps uproot from reading a colon in the name as the start of an object's name.
+            # Unlike uproot.open, this does not take a colon in the name for the start of an object's name.
             handler = {} if is_url(path) else {"handler": uproot.MemmapSource}
             file = uproot.ReadOnlyFile(path, array_cache=None, **handler)
         except (OSError, ImportError) as error:
@@ -108,6 +108,8 @@ class TreeStore(_FileStore):
         super().__init__(name, directory)
         self._branches: dict[str, dict[str, Any]] = {}
         for branch in self._events.branches:
+            if branch.classname == "TBranch" and branch.count_leaf is None:  # a counter, or one number for each event
+                continue
             # podio nests members under their list; uproot, and tools that slim files, write them side by side.
             for member in branch.branches or [branch]:
                 head, _, tail = member.name.rpartition("/")[2].partition(".")
@@ -131,7 +133,8 @@ class TreeStore(_FileStore):
             if not baskets:
                 return np.zeros(0, np.int64)
             first = counter.entry_offsets[baskets[0].basket_num]
-            counts = np.concatenate([basket.data.view(">i4") for basket in baskets], dtype=np.int64)
+            dtype = ">i4" if counter is member.parent else counter.interpretation.from_dtype
+            counts = np.concatenate([basket.data.view(dtype) for basket in baskets], dtype=np.int64)
             return counts[start - first : stop - first]
 
     def _read(self, name: str, members: list[str], start: int, stop: int) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -170,8 +173,9 @@ class TreeStore(_FileStore):
             raise InputError(f"{self.name}: {branch.name} is a {branch.typename}, where EDM4hep has a list of numbers")
         dtype = form.content.from_dtype
         sizes, values = [np.zeros(0, np.int64)], [np.zeros(0, dtype)]
+        firsts = branch.entry_offsets
         for basket in baskets:
-            first = branch.entry_offsets[basket.basket_num]
+            first = firsts[basket.basket_num]
             edges = basket.byte_offsets[max(start - first, 0) : stop - first + 1]
             data = basket.data[edges[0] : edges[-1]]
             if form.header_bytes:

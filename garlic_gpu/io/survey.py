@@ -52,7 +52,7 @@ def polygon(xy: np.ndarray) -> tuple[int, float, float]:
 
 
 def layer_heights(heights: np.ndarray, numbers: np.ndarray | None) -> np.ndarray:
-    """The plane of each layer, NaN where no hit shows it. Without the hits' layer numbers, the planes that stand out."""
+    """The plane of each layer, NaN where no hit shows it. Without layer numbers, the planes that stand out."""
     if numbers is None:
         found, sizes = planes(heights)
         return found[sizes >= max(2, np.median(sizes) / 10)] if len(found) else found
