@@ -7,6 +7,7 @@ from pydantic import Field
 from garlic_gpu.settings import Settings
 
 N_LAYERS = 60
+BARREL_SIDES = 12
 TUNGSTEN_X0, SILICON_X0, RESIN_X0 = 3.504, 93.66, 333.9  # mm
 
 
@@ -14,11 +15,11 @@ class ThinLayers(Settings):
     """The defaults are the paper's simple stack."""
 
     shape: Literal["stack", "barrel"] = "stack"
-    tungsten: float = Field(2.24, ge=0.5, le=10)
+    tungsten: float = Field(default=2.24, ge=0.5, le=10)
     """Thickness of a thin absorber plate, mm."""
-    silicon: float = Field(0.32, ge=0.05, le=2)
+    silicon: float = Field(default=0.32, ge=0.05, le=2)
     """Thickness of a sensor, mm."""
-    gap: float = Field(0.0, ge=0, le=10)
+    gap: float = Field(default=0.0, ge=0, le=10)
     """Further space in each layer, filled with resin, half on each side of the sensor, mm."""
 
     @property

@@ -72,12 +72,26 @@ def to_arrow(columns: Mapping[str, Any], stamp: Mapping[str, Any]) -> pa.Table:
 
 def write_table(path: str | Path, table: pa.Table) -> None:
     with atomic_write(path) as draft:
-        pq.write_table(table, draft, compression="zstd", use_dictionary=False, use_byte_stream_split=False)
+        pq.write_table(table, draft, compression="zstd", use_dictionary=False)
 
 
 def write_layer_table(path: str | Path, showers: Showers) -> None:
     layers = showers.layers and showers.layers.model_dump()
     write_table(path, to_arrow(showers.columns, {**showers.provenance, "format": "layer table", "layers": layers}))
+
+
+def list_tables(tables: Any) -> list[Any]:
+    """One table or a list of them, with folders opened and each file once."""
+    sources: dict[object, Any] = {}
+    for source in tables if isinstance(tables, list | tuple) else [tables]:
+        if not isinstance(source, str | Path):
+            sources[id(source)] = source
+            continue
+        path = Path(source).expanduser()
+        if not (files := sorted(path.glob("[!.]*.parquet")) if path.is_dir() else [path]):
+            raise InputError(f"{source} holds no .parquet file")
+        sources |= {file.resolve(): file for file in files}
+    return list(sources.values())
 
 
 def read_layer_table(
@@ -115,7 +129,9 @@ def _open(source: Any, wanted: Sequence[str]) -> tuple[pa.Table, str]:
     if isinstance(source, str | Path):
         path = Path(source).expanduser()
         if not path.is_file():
-            raise InputError(f"{source} is a folder; name a layer table" if path.is_dir() else f"{source}: no such file")
+            raise InputError(
+                f"{source} is a folder; name a layer table" if path.is_dir() else f"{source}: no such file"
+            )
         try:
             with pq.ParquetFile(path) as file:
                 return file.read([name for name in wanted if name in file.schema_arrow.names]), str(source)

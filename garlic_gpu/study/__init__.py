@@ -1,0 +1,1 @@
+"""The leakage paper's study, repeated on any set of layer tables."""
