@@ -105,10 +105,10 @@ class Detector(Settings):
     @classmethod
     def _check_version(cls, values: Any) -> Any:
         """Before all else, since a later format's new settings would be reported as misspelt."""
-        if isinstance(values, Mapping) and values.get("format_version", 1) != 1:
+        version = values.get("format_version") if isinstance(values, Mapping) else None
+        if isinstance(version, int) and version > 1:
             raise ValueError(
-                f"this description has format version {values['format_version']}, and garlic-gpu reads version 1; "
-                "upgrade garlic-gpu"
+                f"this description has format version {version}, and garlic-gpu reads version 1; upgrade garlic-gpu"
             )
         return values
 

@@ -42,6 +42,9 @@ def complete(
     for name in ("particles", "deposits"):
         if name in array.fields and all(key.split(".")[0] in array[name].fields for key in LISTS[name]):
             lists[name] = _lists(layout, name, tuple(LISTS[name]), place)
+    if "particles" in lists and "deposits" in lists and not trusted and not _truth_fits(lists):
+        # Hits were selected after reading. Reconstruction needs no truth, and whatever does will say that it is absent.
+        del lists["deposits"]
 
     origin = origin or (track_origin(array) if tracks == "file" else tracks)
     if tracks == "none":
@@ -132,6 +135,13 @@ def _checked_tracks(given: Jagged, place: Place) -> Jagged:
             "mend or remove that track"
         )
     return tracks
+
+
+def _truth_fits(lists: dict[str, Jagged]) -> bool:
+    deposits, particles = lists["deposits"], lists["particles"]
+    event, parent = deposits.events(), particles["parent"]
+    linked = lists["hits"].holds(event, deposits["hit"]) & particles.holds(event, deposits["particle"])
+    return bool(linked.all() and ((parent == -1) | particles.holds(particles.events(), parent)).all())
 
 
 def _numbers(layout: Content, name: str, place: Place) -> np.ndarray:

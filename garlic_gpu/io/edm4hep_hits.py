@@ -22,7 +22,8 @@ def read_cells(store: Store, name: str, detector: Detector, start: int, stop: in
     check_finite(hits, XYZ, "hit", place)
     layers, layer = layers_of(detector), None
     if hits.n_rows:
-        tried = (layers.numbered_from_zero(hits, numbers) for numbers in layer_numbers(store, name, start, stop))
+        said = (numbers for numbers in layer_numbers(store, name, start, stop) if len(numbers) == hits.n_rows)
+        tried = (layers.numbered_from_zero(hits, numbers) for numbers in said)
         layer = next((layer for layer in tried if layer is not None), None)
     if layer is None:
         if name not in detector.collections.extra_hits:

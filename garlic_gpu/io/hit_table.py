@@ -52,7 +52,7 @@ def write_hit_table(
     }
     table = parquet.to_table(events)
     schema = table.schema.with_metadata(parquet.stamps(stamp, dict(events.attrs)))
-    with atomic_write(path) as draft, pq.ParquetWriter(draft, schema, compression="zstd") as writer:
+    with atomic_write(Path(path)) as draft, pq.ParquetWriter(draft, schema, **parquet.WRITING) as writer:
         for start, stop in _groups(ak.num(events.hits).to_numpy()):
             writer.write_table(table[start:stop])
 
@@ -123,7 +123,9 @@ class HitTableSource(Source):
             array = parquet.from_table(table)
         asked = "file" if self._asked == "truth" and not remake_tracks else self._asked
         events = complete(array, self.detector, asked, Place(self.name, start), file=self.name, origin=self.tracks)
-        return events if truth or not remake_tracks else ak.without_field(ak.without_field(events, TRUTH[0]), TRUTH[1])
+        if truth and "deposits" not in events.fields:
+            raise InputError(f"{self.name}: its `deposits` are incomplete, or refer to hits or particles that it lacks")
+        return events if truth or not remake_tracks else events[[name for name in events.fields if name not in TRUTH]]
 
     def close(self) -> None:
         self._file.close(force=True)

@@ -3,6 +3,7 @@
 import glob
 import json
 import os
+import re
 import unicodedata
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -16,6 +17,7 @@ DEFAULT_DATASET = "default"
 LISTS = (".txt", ".list")
 DATA = (".root", ".parquet", ".slcio")  # LCIO is refused by name when it is opened, not passed over in silence
 TREE = "events"
+_COMMENT_LINE = re.compile(r"^[ \t]*(#|//).*", re.MULTILINE)  # no JSON string spans lines, so none is touched
 Item = tuple[str, str]
 
 
@@ -148,7 +150,7 @@ def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _fileset_entries(name: str) -> Iterator[Item]:
     try:
-        fileset = json.loads(_text(name), object_pairs_hook=_no_repeats)
+        fileset = json.loads(_COMMENT_LINE.sub("", _text(name)), object_pairs_hook=_no_repeats)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{name} is not valid JSON: {error}") from None
     forms = '{"dataset": ["a.root"]} or {"dataset": {"files": {"a.root": "events"}}}'
@@ -157,7 +159,7 @@ def _fileset_entries(name: str) -> Iterator[Item]:
     for dataset, entry in fileset.items():
         files = entry.get("files") if isinstance(entry, dict) else entry
         files = [files] if isinstance(files, str) else files
-        if not isinstance(files, list | dict) or not all(isinstance(file, str) for file in files):
+        if not files or not isinstance(files, list | dict) or not all(isinstance(file, str) for file in files):
             raise InputError(f"{name}: dataset '{dataset}' has no list of files; write {forms}")
         trees = [entry.get("treename")] if isinstance(entry, dict) else []
         for tree in [*trees, *(files.values() if isinstance(files, dict) else ())]:

@@ -17,6 +17,13 @@ from garlic_gpu.io.paths import is_url
 STAMP_KEY = "garlic_gpu"
 # awkward restores these as `attrs`, so that `ak.from_parquet` shows the provenance too.
 _ATTRS_KEY = "AWKWARD_ATTRS"
+# Dictionaries and statistics of measured numbers only cost time.
+WRITING: dict[str, Any] = {
+    "compression": "zstd",
+    "use_dictionary": ["file"],
+    "write_statistics": ["entry", "run", "event"],
+    "write_page_checksum": True,
+}
 
 
 def _arrow(layout: Content) -> pa.Array:
@@ -59,7 +66,7 @@ def from_table(table: pa.Table) -> ak.Array:
 
 def open_parquet(path: str) -> pq.ParquetFile:
     try:
-        return pq.ParquetFile(fsspec.open(path).open() if is_url(path) else path)
+        return pq.ParquetFile(fsspec.open(path).open() if is_url(path) else path, page_checksum_verification=True)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path} is not a Parquet file, or is truncated ({error}); copy or make it again") from None
 

@@ -92,10 +92,8 @@ class PhotonTableWriter:
 
     def _write_parquet(self, table: pa.Table) -> None:
         if self._output is None:
-            # Dictionaries of measured numbers only cost time.
-            options = {"compression": "zstd", "use_dictionary": ["file"], "write_statistics": ["entry", "run", "event"]}
             # With Arrow's schema stored, readers would not show metadata that is added at the end.
-            writer = pq.ParquetWriter(self._draft, table.schema, store_schema=False, **options)
+            writer = pq.ParquetWriter(self._draft, table.schema, store_schema=False, **parquet.WRITING)
             self._output = self._exits.enter_context(writer)
         self._output.write_table(table)
 

@@ -62,14 +62,14 @@ def recognise(store: Store, named: Detector | None = None) -> Detector:
     for detector in candidates:
         if unit := length_unit(np.hstack(seen[detector]), detector):
             raise InputError(f"{store.name}: {unit_advice(unit)}")
-    names = " or ".join(f"'{detector.name}'" for detector in candidates)
+    tried = " or ".join(f"'{detector.name}'" for detector in candidates)
     if named:
         raise InputError(
-            f"{store.name}: the hits do not fit detector {names}. Leave out --detector to have the detector "
+            f"{store.name}: the hits do not fit detector {tried}. Leave out --detector to have the detector "
             f"recognised, or {DESCRIBE}"
         )
     raise InputError(
-        f"{store.name}: unknown detector. Its collections are named as in {names}, but its hits lie elsewhere; "
+        f"{store.name}: unknown detector. Its collections are named as in {tried}, but its hits lie elsewhere; "
         f"{DESCRIBE}"
     )
 

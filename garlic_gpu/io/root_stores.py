@@ -135,7 +135,10 @@ class TreeStore(_FileStore):
             first = counter.entry_offsets[baskets[0].basket_num]
             dtype = ">i4" if counter is member.parent else counter.interpretation.from_dtype
             counts = np.concatenate([basket.data.view(dtype) for basket in baskets], dtype=np.int64)
-            return counts[start - first : stop - first]
+        counts = counts[start - first : stop - first]
+        if len(counts) != stop - start or counts.min() < 0:
+            raise InputError(f"{self.name} is damaged: the lengths of {name} cannot be read; copy or make it again")
+        return counts
 
     def _read(self, name: str, members: list[str], start: int, stop: int) -> list[tuple[np.ndarray, np.ndarray]]:
         branches = [self._branches[name][member] for member in members]
@@ -145,7 +148,9 @@ class TreeStore(_FileStore):
 
     def _baskets(self, branches: list[Any], start: int, stop: int) -> list[list[Model_TBasket]]:
         """Asks for all of them at once, which a remote file needs."""
-        wanted = [branch.entries_to_ranges_or_baskets(start, stop) if start < stop else [] for branch in branches]
+        wanted: list[list[Any]] = [
+            branch.entries_to_ranges_or_baskets(start, stop) if start < stop else [] for branch in branches
+        ]
         for branch, places in zip(branches, wanted, strict=True):
             last = self._last_basket.get(branch.name)
             if last is not None and places and places[0][0] == last.basket_num:
@@ -167,7 +172,9 @@ class TreeStore(_FileStore):
             fetched.append(baskets)
         return fetched
 
-    def _column(self, branch: Any, baskets: list[Model_TBasket], start: int, stop: int) -> tuple[np.ndarray, ...]:
+    def _column(
+        self, branch: Any, baskets: list[Model_TBasket], start: int, stop: int
+    ) -> tuple[np.ndarray, np.ndarray]:
         form = branch.interpretation
         if not (isinstance(form, uproot.AsJagged) and isinstance(form.content, uproot.AsDtype)):
             raise InputError(f"{self.name}: {branch.name} is a {branch.typename}, where EDM4hep has a list of numbers")

@@ -46,6 +46,10 @@ def test_changed_events_are_validated_again(events):
         io.as_events(events)
 
 
+def test_deposits_do_not_outlive_their_hits(events):
+    assert "deposits" not in io.as_events(ak.with_field(events, events.hits[:, 1:], "hits"))[0].fields
+
+
 def test_arrays_built_by_hand(events):
     hits = {name: events.hits[name].tolist() for name in ("x", "y", "z", "energy")}
     tracks = ak.without_field(events.tracks, "first").tolist()

@@ -84,7 +84,7 @@ def test_relative_names_in_a_list_may_start_from_the_working_folder_unless_that_
 def test_filesets(form, files):
     path = files[0].with_name("set.json")
     text = json.dumps({"Z é": form(NAMES[:2]), "WW": form([str(files[2])])}, indent=1, ensure_ascii=False)
-    path.write_text(text, encoding="utf-8-sig", newline="\r\n")
+    path.write_text(f"// two samples\n\n{text}\n  # the end", encoding="utf-8-sig", newline="\r\n")
     assert io.expand_inputs(path) == list(zip(["Z é", "Z é", "WW"], map(str, files), strict=True))
 
 
@@ -108,6 +108,7 @@ def test_a_file_named_twice_is_read_once_and_reported(files):
         ("a.txt", b".", "holds no .root"),
         ("a.json", b'{"a": ["x"],}', "not valid JSON"),
         ("a.json", b'{"a": ["x"], "a": ["y"]}', "stands twice"),
+        ("a.json", b'{"a": [], "b": ["x"]}', "no list of files"),
         ("a.json", b'["x"]', "not a coffea fileset"),
         ("a.json", b'{"a": {"file": ["x"]}}', "no list of files"),
         ("a.json", b'{"a": {"files": {"x": "Events"}}}', "tree 'Events'"),

@@ -108,6 +108,11 @@ def test_one_kind_of_file_is_not_taken_for_another(result, events, toy_file, tmp
     (tmp_path / "cut.parquet").write_bytes((tmp_path / "h.parquet").read_bytes()[:-20])
     with pytest.raises(InputError, match="truncated"):
         io.read_events(tmp_path / "cut.parquet")
+    damaged = bytearray((tmp_path / "h.parquet").read_bytes())
+    damaged[pq.ParquetFile(tmp_path / "h.parquet").metadata.row_group(0).column(7).data_page_offset + 900] ^= 1
+    (tmp_path / "cut.parquet").write_bytes(damaged)
+    with pytest.raises(InputError, match="damaged"):
+        io.read_events(tmp_path / "cut.parquet")
     with pytest.raises(ConfigError, match=r"\.parquet or \.root"):
         io.PhotonTableWriter(tmp_path / "p.csv", {})
 
