@@ -15,12 +15,14 @@ _HOMES = {
     "InputError": "errors",
     "demo_file": "data",
     "evaluate": "evaluation",
+    "leakage_study": "study.report",
     "load": "api",
     "load_detector": "detector.description",
     "read": "api",
     "reconstruct": "api",
     "show": "plots.event_display",
-    "train": "training",
+    "simulate": "simulation.request",
+    "train": "training.trainer",
 }
 __all__ = list(_HOMES)
 

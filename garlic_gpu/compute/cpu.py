@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache
+from inspect import ismodule
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +30,7 @@ def _fingerprint(function: FunctionType) -> str:
     """Changes with the function, its callees and their constants. Numba's own cache key misses the last two."""
     code = function.__code__
     used = [_fingerprint(value) if isinstance(value, FunctionType) else value for _, value in globals_used(function)]
+    used = [[getattr(v, name, None) for name in code.co_names if name.isupper()] if ismodule(v) else v for v in used]
     return hashlib.sha256(repr((code.co_code, code.co_consts, used, _OPTIONS)).encode()).hexdigest()[:12]
 
 
@@ -111,6 +113,9 @@ class Cpu(Device):
         import torch
 
         return torch.from_numpy(array)
+
+    def release_memory(self) -> None:
+        pass
 
     def queue(self) -> AbstractContextManager[None]:
         return nullcontext()

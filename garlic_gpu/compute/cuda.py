@@ -92,6 +92,11 @@ class Cuda(Device):
     def to_torch(self, array: Array) -> "torch.Tensor":
         return torch.from_dlpack(array)
 
+    def release_memory(self) -> None:
+        # Neither library can use what the other has cached.
+        cupy.get_default_memory_pool().free_all_blocks()
+        torch.cuda.empty_cache()
+
     @contextmanager
     def queue(self) -> Iterator[None]:
         # Streams are reused because both memory pools keep their free blocks per stream.

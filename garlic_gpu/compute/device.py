@@ -41,6 +41,10 @@ class Device(ABC):
         """The same memory as a tensor."""
 
     @abstractmethod
+    def release_memory(self) -> None:
+        """Give back what is cached but unused."""
+
+    @abstractmethod
     def queue(self) -> AbstractContextManager[None]:
         """The context in which one host thread works on one batch."""
 

@@ -27,6 +27,11 @@ def stride() -> int:
     return 1
 
 
+def square(x: float) -> float:
+    """`x ** 2` would call pow() on the GPU."""
+    return x * x
+
+
 def atomic_add(array: Any, index: Any, value: Any) -> Any:
     old = array[index]
     array[index] = old + value

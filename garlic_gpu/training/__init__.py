@@ -1,0 +1,1 @@
+"""Fitting the networks of both presets to events with truth."""
