@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from garlic_gpu.detector.description import MAX_LAYERS, Detector
+from garlic_gpu.detector.helix import GEV_PER_TESLA_MM
 from garlic_gpu.errors import ConfigError, InputError
 from garlic_gpu.io import contents, survey
 from garlic_gpu.io.edm4hep_hits import layer_numbers
@@ -23,7 +24,6 @@ from garlic_gpu.io.recognition import no_collections
 from garlic_gpu.io.references import identities, read_references
 from garlic_gpu.io.root_stores import open_store
 from garlic_gpu.io.store import Store, vector
-from garlic_gpu.io.truth_tracks import GEV_PER_TESLA_MM
 
 ENOUGH_HITS, MIN_HITS = 300_000, 200
 # What ILD, CLD and SiD have in common, for what hits cannot show.

@@ -5,6 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from garlic_gpu.detector.description import Detector
+from garlic_gpu.detector.geometry import face_normals
 from garlic_gpu.io.jagged import Jagged
 
 ON_LAYER = 0.5  # mm from a silicon mid-plane; less than half of the smallest step between layers
@@ -19,8 +20,7 @@ class Layers:
 
     def __init__(self, detector: Detector) -> None:
         self._barrel, self._endcap = barrel, endcap = detector.barrel, detector.endcap
-        phi = barrel.phi0 + 2 * np.pi * np.arange(barrel.sides) / barrel.sides
-        self._normals = np.stack([np.cos(phi), np.sin(phi)], 1)
+        self._normals = face_normals(detector).T
         self._planes = barrel.inner_radius + np.array(barrel.layer_depth), endcap.z + np.array(endcap.layer_depth)
         self.n_layers = detector.n_layers
         corner = max(self._planes[0][-1], endcap.outer_radius) / np.cos(np.pi / barrel.sides)

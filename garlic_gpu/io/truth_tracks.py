@@ -3,11 +3,11 @@
 import numpy as np
 
 from garlic_gpu.detector.description import Detector
+from garlic_gpu.detector.helix import GEV_PER_TESLA_MM
 from garlic_gpu.errors import InputError
 from garlic_gpu.io.events import TRACKS
 from garlic_gpu.io.jagged import Jagged
 
-GEV_PER_TESLA_MM = 2.99792458e-4
 MIN_PT = 0.1  # GeV
 MAX_TAN_LAMBDA = 8.0  # 7 degrees from the beam
 # As shares of the tracking volume: how far out a track may start, and how long it must be.
