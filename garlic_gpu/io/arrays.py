@@ -6,7 +6,7 @@ from awkward.contents import Content
 
 from garlic_gpu.detector.description import Detector
 from garlic_gpu.errors import InputError
-from garlic_gpu.io.checks import Place, check_finite, check_geometry, check_hits, check_limit
+from garlic_gpu.io.checks import Place, check_finite, check_geometry, check_hits, check_limit, share_on_layers
 from garlic_gpu.io.events import (
     HELIX,
     HITS,
@@ -102,25 +102,28 @@ def _checked_hits(given: Jagged, detector: Detector, place: Place) -> Jagged:
     check_finite(given, ("x", "y", "z"), "hit", place)
     with np.errstate(over="ignore"):
         hits = given.typed(dict.fromkeys(_HIT_FIELDS, np.float32))
-    layers, layer = layers_of(detector), given.columns.get("layer")
-    # Users smear positions and draw toy showers, so these hits need only be inside the ECAL.
-    if layer is None or not hits.n_rows:
-        check_geometry(hits, detector, place, MARGIN)
-        layer = layers.from_positions(hits)
-    else:
-        rows = sample_of(hits)
-        step = np.diff(detector.barrel.layer_depth).max()
-        in_range = layer.min() >= 0 and layer.max() < detector.n_layers
-        near = in_range and np.mean(layers.miss(points_of(hits, rows), layer[rows].astype(int)) < step) >= AGREEMENT
-        if not near:
-            check_geometry(hits, detector, place, MARGIN)
-            raise InputError(
-                f"{place.name}: `hits.layer` does not match the positions in detector '{detector.name}', whose layers "
-                f"count from 0 to {detector.n_layers - 1}; mend it, or leave it out to have it found from the positions"
-            )
+    layer = _layers(hits, given.columns.get("layer"), detector, place)
     hits = Jagged(hits.offsets, {**hits.columns, "layer": layer}).typed(HITS)
     check_hits(hits, detector, place)
     return hits
+
+
+def _layers(hits: Jagged, given: np.ndarray | None, detector: Detector, place: Place) -> np.ndarray:
+    layers = layers_of(detector)
+    in_range = given is not None and hits.n_rows and given.min() >= 0 and given.max() <= detector.n_layers
+    if given is not None and in_range and (layer := layers.numbered_from_zero(hits, given)) is not None:
+        return layer
+    # Users smear positions and draw toy showers, so these hits need only be inside the ECAL.
+    check_geometry(hits, detector, place, MARGIN)
+    if given is None or not hits.n_rows:
+        return layers.from_positions(hits)
+    on_layers = share_on_layers(points_of(hits, sample_of(hits)), detector) >= AGREEMENT
+    if on_layers or not in_range or given.max() == detector.n_layers:
+        raise InputError(
+            f"{place.name}: `hits.layer` does not match the positions in detector '{detector.name}', whose layers "
+            f"count from 0 to {detector.n_layers - 1}; mend it, or leave it out to have it found from the positions"
+        )
+    return given
 
 
 def _checked_tracks(given: Jagged, place: Place) -> Jagged:

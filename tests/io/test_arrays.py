@@ -62,8 +62,14 @@ def test_arrays_built_by_hand(events):
     assert empty.type.content == events[list(empty.fields)].type.content
 
 
+def test_layers_counted_from_one(events):
+    shifted = ak.with_field(events, events.hits.layer + 1, ("hits", "layer"))
+    assert same(io.as_events(shifted)[0], events)
+
+
 def test_smeared_positions_are_accepted(events):
     events["hits", "z"] = events.hits.z + 1.5
+    assert same(io.as_events(events)[0], events)
     assert (
         io.as_events(ak.without_field(events, ("hits", "layer")))[0].hits.layer.tolist() == events.hits.layer.tolist()
     )
@@ -74,7 +80,7 @@ def test_smeared_positions_are_accepted(events):
     [
         (lambda e: ak.without_field(e, "tracks"), "tracks='none'"),
         (lambda e: ak.without_field(e, ("hits", "energy")), "lacks energy"),
-        (lambda e: ak.with_field(e, e.hits.layer + 9, ("hits", "layer")), "does not match the positions"),
+        (lambda e: ak.with_field(e, e.hits.layer // 2, ("hits", "layer")), "does not match the positions"),
         (lambda e: ak.with_field(e, e.tracks.omega * 0, ("tracks", "omega")), "omega is 0"),
         (lambda e: ak.with_field(e, e.tracks.phi * np.nan, ("tracks", "phi")), "track 0: phi is nan"),
         (lambda e: ak.with_field(e, ak.mask(e.hits, e.hits.layer > 3), "hits"), "missing values"),
