@@ -7,9 +7,13 @@ import awkward as ak
 import numpy as np
 import scipy.sparse
 
+from garlic_gpu.compute import select_device
 from garlic_gpu.detector.description import Detector
+from garlic_gpu.detector.geometry import pack_geometry
+from garlic_gpu.detector.helix import extrapolate
 from garlic_gpu.errors import InputError
 from garlic_gpu.evaluation.columns import group_of, nearest_distance, vectors
+from garlic_gpu.io.events import HELIX
 from garlic_gpu.io.jagged import Jagged
 
 FACE_TOLERANCE = 0.01  # mm: a single-precision point on the front face may round to either side
@@ -158,7 +162,13 @@ def line_impact(start: np.ndarray, direction: np.ndarray, detector: Detector) ->
 
 
 def _track_impacts(tracks: Jagged, detector: Detector) -> tuple[np.ndarray, np.ndarray]:
-    return vectors(tracks), tracks.events()
+    """A state at the calorimeter is taken as it is; one short of it is extrapolated."""
+    points = vectors(tracks)
+    short = ~is_behind_face(points, detector)
+    states = np.stack([tracks[name][short] for name in HELIX], dtype=np.float32)
+    points[short] = extrapolate(select_device("cpu"), pack_geometry(detector), states)[:, :3]
+    arrives = is_behind_face(points, detector)
+    return points[arrives], tracks.events()[arrives]
 
 
 def _ancestors(parent: np.ndarray, is_secondary: np.ndarray, born_inside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

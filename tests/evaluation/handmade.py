@@ -28,8 +28,8 @@ def particle(pdg, energy, y=0.0, z=0.0, *, x=FACE, status=1, parent=-1, charge=0
     }
 
 
-def track(y, z=0.0):
-    state = {**point(FACE, y, z), "phi": 0.0, "omega": 1e-5, "tan_lambda": 0.0}
+def track(y, z=0.0, x=FACE, omega=1e-5):
+    state = {**point(x, y, z), "phi": 0.0, "omega": omega, "tan_lambda": 0.0}
     return {**state, "first": state}
 
 

@@ -45,6 +45,13 @@ def test_distances_stay_within_the_event(ild):
     np.testing.assert_allclose(truth.photon_distance, [50, 50, np.inf])
 
 
+def test_a_track_without_a_state_at_the_calorimeter_is_extrapolated(ild):
+    radius = 50_000
+    stiff, looper = track(0, x=0, omega=1 / radius), track(0, x=FACE - 20, omega=1 / 10)
+    truth = label_truth(event([particle(22, 1)], [], [stiff, looper]), ild)
+    assert truth.track_distance[0] == pytest.approx(radius - np.sqrt(radius**2 - FACE**2), abs=1e-3)
+
+
 def test_backscatter_is_credited_to_the_particle_that_entered(ild):
     particles = [
         particle(211, 9, charge=1),
