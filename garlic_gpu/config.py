@@ -92,9 +92,9 @@ class Best(Settings):
 
     min_seed_score: float = Field(0.03, ge=0.001, le=1)
     """A peak with a lower score is given no hits."""
-    min_hit_probability: float = Field(0.5, ge=0.05, le=0.95)
+    min_hit_probability: float = Field(0.7, ge=0.05, le=0.95)
     """Of being some photon's, for a hit to be listed as one's. The energy weighs every hit by its probability."""
-    min_energy_gev: float = Field(0.15, ge=0)
+    min_energy_gev: float = Field(0.1, ge=0)
     min_electron_score: float = Field(0.5, ge=0, le=1)
 
 

@@ -53,9 +53,7 @@ def _within_memory(work: Callable[[Batch], dict[str, Table]], batch: Batch, devi
             return [work(batch)]
     except device.memory_errors:
         if batch.n_events <= 1:
-            raise GarlicError(
-                f"an event of {batch.hit_offsets[-1]} hits does not fit in {device.name} memory"
-            ) from None
+            raise GarlicError(f"an event of {batch.hit_offsets[-1]} hits exceeds the {device.name}'s memory") from None
     # Outside the handler, whose traceback would keep the failed batch's arrays alive.
     device.release_memory()
     halves = batch.events(0, batch.n_events // 2), batch.events(batch.n_events // 2, batch.n_events)

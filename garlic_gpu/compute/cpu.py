@@ -20,7 +20,7 @@ from garlic_gpu.compute.kernel import Kernel, globals_used, rebind
 if TYPE_CHECKING:
     import torch
 
-# Kernels allocate nothing, and counting references to the arrays that they pass around would cost a third of their time.
+# Kernels allocate nothing, so they need not count references to the arrays that they pass around.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _binding = threading.Lock()
 
@@ -95,7 +95,7 @@ def _run(function: Any, *arguments: Any) -> None:
 class Cpu(Device):
     name = "cpu"
     xp = np
-    batch_hits = 120_000
+    batch_hits = 80_000
     max_threads = None
     memory_errors = (MemoryError,)
 

@@ -119,6 +119,14 @@ def true_depth(geometry: Array, radius: float, z: float, distance: float, layer:
     return min(layer + last + 1, LAST_PSEUDO_LAYER), depth
 
 
+def near_overlap(geometry: Array, ux: float, uy: float, uz: float, chord: float) -> bool:
+    """Whether any line from the origin within `chord` of this direction could cross both parts."""
+    outward = apothem(geometry, ux, uy)
+    widest = max(geometry[OUTER_RADIUS], geometry[RADIUS] + geometry[THICKNESS])
+    meets_barrel = (outward + chord) * geometry[HALF_LENGTH] >= (fabs(uz) - chord) * geometry[RADIUS]
+    return meets_barrel and (outward - chord) * geometry[ENDCAP_Z] <= (fabs(uz) + chord) * widest
+
+
 def front_face(geometry: Array, ux: float, uy: float, uz: float) -> tuple[float, float]:
     """How far from the origin a direction meets the front face, and the cosine of its incidence there."""
     outward = max(apothem(geometry, ux, uy), 1e-9)

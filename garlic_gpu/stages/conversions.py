@@ -1,4 +1,4 @@
-"""Photon conversions: two tracks of opposite charge that touch, in parallel, and together point away from the origin."""
+"""Photon conversions: tracks of opposite charge that touch, in parallel, and point away from the origin."""
 
 import numpy as np
 

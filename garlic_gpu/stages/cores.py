@@ -5,7 +5,7 @@ import numpy as np
 from garlic_gpu.compute import Array, kernel
 from garlic_gpu.compute.intrinsics import first, i64, sqrt, stride
 from garlic_gpu.config import Cores
-from garlic_gpu.detector.geometry import LAST_PSEUDO_LAYER, layers_within, squared, unit
+from garlic_gpu.detector.geometry import LAST_PSEUDO_LAYER, layers_within, near_overlap, squared, unit
 from garlic_gpu.stages.axes import DX, DY, DZ, EVENT, LENGTH, X, Y, Z, along_and_across2
 from garlic_gpu.stages.claims import Claims, claim, is_open, open_claims
 from garlic_gpu.stages.grid import chord_of, hits_in_strip, window
@@ -14,7 +14,7 @@ from garlic_gpu.stages.index import DEPTH, ENERGY, LAYER, MIPS, PSEUDO_LAYER, In
 _RADIUS, _WIDE_RADIUS, _FIRST_STACK, _FIRST_GAP, _SECOND_GAP, _EARLY_DEPTH, _EARLY_HITS, _START_MIPS = range(8)
 
 
-def _window(grid: Array, axes: Array, a: int, radius: float) -> tuple[int, ...]:
+def _window(grid: Array, geometry: Array, axes: Array, a: int, cuts: Array) -> tuple[int, ...]:
     length = axes[a, LENGTH]
     ax, ay, az = unit(axes[a, X], axes[a, Y], axes[a, Z])
     bx, by, bz = unit(
@@ -23,7 +23,10 @@ def _window(grid: Array, axes: Array, a: int, radius: float) -> tuple[int, ...]:
     ux, uy, uz = unit(ax + bx, ay + by, az + bz)
     distance = sqrt(squared(axes[a, X], axes[a, Y], axes[a, Z]))
     inward = min(ax * axes[a, DX] + ay * axes[a, DY] + az * axes[a, DZ], 0.0) * length
-    chord = sqrt(squared(ax - ux, ay - uy, az - uz)) + chord_of(radius, distance + inward)
+    spread = sqrt(squared(ax - ux, ay - uy, az - uz))
+    chord = spread + chord_of(cuts[_WIDE_RADIUS], distance + inward)
+    if not near_overlap(geometry, ux, uy, uz, chord):
+        chord = spread + chord_of(cuts[_RADIUS], distance + inward)
     return window(grid, i64(axes[a, EVENT]), ux, uy, uz, chord)
 
 
@@ -57,6 +60,7 @@ def _build(
     hits: Array,
     tags: Array,
     grid: Array,
+    geometry: Array,
     axes: Array,
     min_energies: Array,
     cuts: Array,
@@ -68,7 +72,7 @@ def _build(
         if axes[a, LENGTH] == 0.0:
             continue
         event = i64(axes[a, EVENT])
-        row, rows, column, columns = _window(grid, axes, a, cuts[_WIDE_RADIUS])
+        row, rows, column, columns = _window(grid, geometry, axes, a, cuts)
         filled = 0
         start = LAST_PSEUDO_LAYER + 1
         early_hits = 0
@@ -111,5 +115,6 @@ def build_cores(
     least = device.xp.zeros(len(axes)) if min_energies is None else min_energies
     claims = open_claims(device, allowed)
     outputs = claims.words, claims.queue, claims.counts
-    _build(device, len(axes), index.hits, index.tags, index.grid, axes, least, device.upload(np.array(cuts)), *outputs)
+    lookup = index.hits, index.tags, index.grid, index.geometry
+    _build(device, len(axes), *lookup, axes, least, device.upload(np.array(cuts)), *outputs)
     return claims

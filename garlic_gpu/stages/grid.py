@@ -16,7 +16,7 @@ from garlic_gpu.compute.intrinsics import fabs, i64, sqrt, u64
 FIRST_BUCKET, WIDTH, HEIGHT, FIRST_HIT, N_HITS = range(5)
 TILE = 5
 COLUMNS = 512
-ROWS = 512
+ROWS = 256
 COLUMNS_PER_RAD = COLUMNS / (2 * pi)
 ROWS_PER_RAD = ROWS / pi
 ANGLE_ERROR = 2e-5  # twice what `rough_atan2` may be off

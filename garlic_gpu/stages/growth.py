@@ -35,16 +35,17 @@ def _grow(
     for place in range(frontier + first(), queued, stride()):
         i = i64(queue[place])
         cluster = claimant(words, i)
+        event, ux, uy, uz = i64(tags[i, EVENT]), hits[i, UX], hits[i, UY], hits[i, UZ]
         chord = reach / hits[i, DISTANCE]
         lowest = max(tags[i, LAYER] - layers, 0)
         highest = min(tags[i, LAYER] + layers, LAST_PSEUDO_LAYER)
         row, rows, column, columns = window_around(hits, tags, grid, i, chord)
         for r in range(row, row + rows):
             for c in range(column, column + columns):
-                begin, end = hits_in_layers(grid, bucket_at(grid, i64(tags[i, EVENT]), r, c), lowest, highest)
+                begin, end = hits_in_layers(grid, bucket_at(grid, event, r, c), lowest, highest)
                 for j in range(begin, end):
-                    apart2 = chord2(hits, j, hits[i, UX], hits[i, UY], hits[i, UZ])
-                    if is_open(words, j, turn) & (apart2 <= chord * chord):
+                    apart2 = chord2(hits, j, ux, uy, uz)
+                    if (apart2 if is_open(words, j, turn) else 4.0) <= chord * chord:
                         x, y, z = position(hits, j)
                         _, across2 = along_and_across2(axes, cluster, x, y, z)
                         if across2 <= radius * radius:

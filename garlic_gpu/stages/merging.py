@@ -28,12 +28,10 @@ def _record(contacts: Array, lower: int, higher: int, layer: int) -> None:
 
 
 @kernel
-def _find_contacts(
-    n: int, hits: Array, tags: Array, grid: Array, label: Array, kept: Array, reach: float, contacts: Array
-) -> None:
+def _find_contacts(n: int, hits: Array, tags: Array, grid: Array, label: Array, reach: float, contacts: Array) -> None:
     for i in range(first(), n, stride()):
         own = i64(label[i])
-        if own < 0 or not kept[own]:
+        if own < 0:
             continue
         chord = reach / hits[i, DISTANCE]
         layer = i64(tags[i, LAYER])
@@ -43,7 +41,7 @@ def _find_contacts(
                 begin, end = hits_in_layers(grid, bucket_at(grid, i64(tags[i, EVENT]), r, c), layer, layer)
                 for j in range(begin, end):
                     other = i64(label[j])
-                    if other < 0 or other >= own or not kept[other]:
+                    if u64(other) >= u64(own):  # or -1: one comparison is predicted far better than two
                         continue
                     if chord2(hits, j, hits[i, UX], hits[i, UY], hits[i, UZ]) < chord * chord:
                         _record(contacts, other, own, i64(tags[i, PSEUDO_LAYER]))
@@ -70,10 +68,11 @@ def merge(index: Index, clusters: Clusters, kept: Array, settings: Merging) -> C
     device, xp, n = index.device, index.device.xp, len(clusters)
     contacts = xp.zeros((_SLOTS_PER_CLUSTER * n, 2), np.uint64)
     reach = settings.distance_cells * index.detector.cell_size
-    _find_contacts(device, len(index), index.hits, index.tags, index.grid, clusters.label, kept, reach, contacts)
     numbers = xp.arange(n, dtype=np.int32)
+    label = renumber(device, clusters.label, xp.where(kept, numbers, np.int32(-1)))
+    _find_contacts(device, len(index), index.hits, index.tags, index.grid, label, reach, contacts)
     parent, roots = numbers.copy(), xp.empty(n, np.int32)
     _join(device, len(contacts), contacts, clusters.layers, settings.layer_fraction, parent)
     _find_roots(device, n, parent, roots)
     chosen = device.select(kept & (roots == numbers))
-    return sum_clusters(index, renumber(device, clusters.label, places_in(device, chosen, n)[roots]), len(chosen))
+    return sum_clusters(index, renumber(device, label, places_in(device, chosen, n)[roots]), len(chosen))

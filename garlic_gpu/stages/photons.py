@@ -33,7 +33,7 @@ def _measure_track_distance(n: int, geometry: Array, helices: Array, offsets: Ar
     for c in range(first(), n, stride()):
         ux, uy, uz = unit(rows[c, X], rows[c, Y], rows[c, Z])
         front, _ = front_face(geometry, ux, uy, uz)
-        track, distance = nearest_impact(helices, offsets, i64(rows[c, EVENT]), ux * front, uy * front, uz * front)
+        _, distance = nearest_impact(helices, offsets, i64(rows[c, EVENT]), ux * front, uy * front, uz * front)
         rows[c, TRACK_DISTANCE] = distance
 
 

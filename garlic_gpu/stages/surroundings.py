@@ -93,7 +93,7 @@ def _survey_hits(
                     filled |= i64(ring < 2) << i64(tags[i, PSEUDO_LAYER])
                     start = min(start, x0 if ring < 2 and hits[i, MIPS] > 1.5 else 30.0)
                     if nearest[i] != 0:
-                        _, away = nearest_step(nearest, i, TRACK_REACH_MM)
+                        _step, away = nearest_step(nearest, i, TRACK_REACH_MM)
                         features[a, ON_TRACK + slice_of(x0)] += f64(away < ON_TRACK_MM)
 
         for ring in range(RINGS):

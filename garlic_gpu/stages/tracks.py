@@ -82,8 +82,8 @@ def _follow(
         turned = fabs(helices[track, helix.OMEGA]) * path * sqrt(1.0 - square(helices[track, helix.DZ]))
         if helices[track, helix.REACHES] == 0.0 or turned > pi:
             continue
-        ax, ay, az, dx, dy = advance(helices, track, path)
-        bx, by, bz, dx, dy = advance(helices, track, path + STEP_MM)
+        ax, ay, az, _, _ = advance(helices, track, path)
+        bx, by, bz, _, _ = advance(helices, track, path + STEP_MM)
         x = 0.5 * (ax + bx)
         y = 0.5 * (ay + by)
         z = 0.5 * (az + bz)
