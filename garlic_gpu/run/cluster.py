@@ -1,6 +1,7 @@
 """Starting a Dask cluster on this machine, or connecting to one."""
 
 import logging
+import signal
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -9,6 +10,7 @@ from distributed import Client, Nanny, Scheduler, SpecCluster
 
 from garlic_gpu.errors import GarlicError
 from garlic_gpu.run.on_dask import GPU
+from garlic_gpu.tuning import collect_garbage_rarely
 
 LOOPBACK = "127.0.0.1"  # whoever reaches a scheduler or worker can run code on it
 _SETTINGS = {
@@ -18,9 +20,15 @@ _SETTINGS = {
     "distributed.admin.system-monitor.interval": "5s",
     "distributed.admin.tick.interval": "500ms",
     "distributed.worker.memory.monitor-interval": "5s",
-    # Ctrl-C reaches the whole process group, but stopping is this process's job.
-    "distributed.worker.preload": ["import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"],
+    "distributed.worker.preload": [__name__],
 }
+
+
+def dask_setup(worker: object) -> None:
+    """Dask calls this as each local worker starts."""
+    collect_garbage_rarely()
+    # Ctrl-C reaches the whole process group, but stopping is the driver's job.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 @contextmanager

@@ -25,13 +25,14 @@ def _quantities(photons: ak.Array) -> dict[str, np.ndarray]:
     counts = ak.to_numpy(ak.num(photons))
     pairs = ak.combinations(ak.unflatten(np.arange(len(energy)), counts), 2)
     a, b = (ak.to_numpy(ak.flatten(side)) for side in ak.unzip(pairs))
-    mass_squared = 2 * (energy[a] * energy[b] - px[a] * px[b] - py[a] * py[b] - pz[a] * pz[b])
+    # From the directions' difference: for hard photons, E^2 - p^2 is mostly rounding.
+    chord_squared = sum((unit[a] - unit[b]) ** 2 for unit in (px / energy, py / energy, pz / energy))
     return {
         "energy": energy,
         "cos_theta": pz / energy,
         "score": score,
         "multiplicity": counts,
-        "diphoton_mass": np.sqrt(np.maximum(mass_squared, 0)),
+        "diphoton_mass": np.sqrt(energy[a] * energy[b] * chord_squared),
     }
 
 

@@ -11,12 +11,14 @@ from garlic_gpu.errors import InputError
 from garlic_gpu.io import open_source
 from garlic_gpu.run.chunks import BadFileError, Chunk, Job, Piece, split_by_hits
 from garlic_gpu.run.fingerprint import fingerprint
+from garlic_gpu.tuning import reuse_freed_memory
 
 
 class Reader:
     """Keeps the last file open, because opening a full EDM4hep file takes as long as reading hundreds of events."""
 
     def __init__(self) -> None:
+        reuse_freed_memory()
         self._opened: tuple[object, ...] | None = None
         self._files = ExitStack()
 

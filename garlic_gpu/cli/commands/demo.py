@@ -7,6 +7,7 @@ import typer
 
 from garlic_gpu.cli import options
 from garlic_gpu.errors import InputError
+from garlic_gpu.tuning import collect_garbage_rarely
 
 DISPLAY_ONLY = ["seeds", "impacts", "candidates", "hit_candidate", "hit_photon"]
 
@@ -30,6 +31,7 @@ def demo(
     overwrite: options.OverwriteOption = False,
 ) -> None:
     """Reconstruct eight simulated ILD events, and draw the first."""
+    collect_garbage_rarely()
     import awkward as ak
 
     from garlic_gpu import api
