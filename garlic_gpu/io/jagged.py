@@ -68,6 +68,10 @@ class Jagged:
         """The event of each row."""
         return np.repeat(np.arange(self.n_events), self.counts)
 
+    def vectors(self, prefix: str = "") -> np.ndarray:
+        """The columns `<prefix>x`, y and z side by side, as float64."""
+        return np.stack([self[prefix + axis] for axis in "xyz"], axis=1, dtype=float)
+
     def event_of(self, row: int) -> int:
         return int(np.searchsorted(self.offsets, row, "right")) - 1
 

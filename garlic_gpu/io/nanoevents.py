@@ -10,6 +10,7 @@ from awkward.forms import Form
 from garlic_gpu.errors import InputError
 from garlic_gpu.io.jagged import Jagged, offsets_of
 from garlic_gpu.io.metadata import Metadata
+from garlic_gpu.io.paths import resolve
 from garlic_gpu.io.store import Store
 
 FieldPath = tuple[str, ...]
@@ -33,7 +34,8 @@ class ArrayStore(Store):
     def __init__(self, array: ak.Array) -> None:
         self._layout = array.layout
         self._chunk = array.layout.purelist_parameter("metadata") or {}
-        self.name = str(self._chunk.get("filename") or "the events")
+        self._file = resolve(self._chunk["filename"]) if self._chunk.get("filename") else ""
+        self.name = self._file or "the events"
         self.n_events = len(array)
         self.metadata = Metadata()
         self._paths: dict[str, dict[str, FieldPath]] = {}
@@ -97,4 +99,4 @@ class ArrayStore(Store):
             headers = headers.project() if headers.is_indexed else headers
             if headers.is_list and (np.asarray(headers.stops) - np.asarray(headers.starts) == 1).all():
                 place = np.asarray(headers.starts)
-        return str(self._chunk.get("filename") or ""), int(self._chunk.get("entrystart") or 0) + place[start:stop]
+        return self._file, int(self._chunk.get("entrystart") or 0) + place[start:stop]

@@ -29,8 +29,7 @@ def with_truth_tracks(particles: Jagged, detector: Detector, last: np.ndarray | 
     """
     if detector.field == 0:
         raise InputError(f"detector '{detector.name}' has no field, so tracks have no momentum; pass --tracks none")
-    vertex, endpoint = (np.array([particles[f"{point}.{axis}"] for axis in "xyz"]) for point in ("vertex", "endpoint"))
-    momentum = np.array([particles[name] for name in ("px", "py", "pz")])
+    vertex, endpoint, momentum = (particles.vectors(prefix).T for prefix in ("vertex.", "endpoint.", "p"))
     pt, radius = np.hypot(momentum[0], momentum[1]), detector.barrel.inner_radius
     tracked = (
         (np.abs(particles["charge"]) > 0.9)  # not a quark
