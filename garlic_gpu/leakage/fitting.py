@@ -16,7 +16,7 @@ from garlic_gpu.leakage.table import Showers
 
 HIDDEN, MEMBERS = (24, 24), 4
 STEPS, BATCH, LEARNING_RATE, WEIGHT_DECAY = 2000, 256, 4e-3, 0.5
-DELAYS = (0, 0, 1, 2, 3)
+DELAYS = (0, 1, 2, 3, 4, 5)
 """Layers by which each copy of a shower is moved back. Late showers are rare, and they are the ones that leak.
 An odd delay also puts other layers into the silicon, which is fresh sampling noise."""
 ENERGY_BLUR = 0.25
@@ -58,17 +58,20 @@ def fit_regressor(
         network.committee.biases[-1][..., 0] = -response.median().clamp(min=1e-3).log() / CORRECTION_UNIT
 
     def loss() -> torch.Tensor:
+        """Only its gradient matters."""
         rows = torch.randint(len(true), (card.members, BATCH), generator=random, device=device)
         batch = inputs[rows]
         batch[..., -1] += ENERGY_BLUR * torch.randn(rows.shape, generator=random, device=device)
         correction, spread = network.outputs(batch).unbind(2)
-        residual = (response[rows] * torch.exp(CORRECTION_UNIT * correction) - 1) / expected_error[rows]
-        error = spread.exp()
-        pull = residual / error.detach().clamp(min=0.3)
-        # This loss is least where the given share of residuals lies within the error.
-        excess = residual.detach().abs() - error
-        coverage = torch.maximum(COVERAGE * excess, (COVERAGE - 1) * excess) / error.detach()
-        return functional.huber_loss(pull, torch.zeros_like(pull), delta=OUTLIER_PULL) + coverage.mean()
+        log_scale, error = CORRECTION_UNIT * correction, spread.exp()
+        with torch.no_grad():
+            residual = response[rows] * log_scale.exp() - 1
+            width = expected_error[rows] * error.clamp(min=0.3)
+            # Zero on average where the estimate is unbiased. A squared residual would shrink it by its variance.
+            slope = (residual / width).clamp(-OUTLIER_PULL, OUTLIER_PULL) / width
+            # Zero on average where the error covers its share of the residuals.
+            surplus = (residual.abs() <= expected_error[rows] * error).float() - COVERAGE
+        return (slope * log_scale + surplus * spread).mean()
 
     minimise(network, loss, steps, LEARNING_RATE, WEIGHT_DECAY, lambda step: progress(step + 1, steps))
     return LeakageModel(card, network.cpu())

@@ -16,9 +16,9 @@ from garlic_gpu.leakage.table import Showers
 # The hidden layers behind the first, which is always as wide as the input.
 _TAPER = (24, 16, 12, 8, 6, 4, 2)
 LATER_LAYERS = {1: (), 2: _TAPER, 3: _TAPER, 4: (), 5: (), 6: ()}
-STEPS, BATCH, LEARNING_RATE = 800, 64, 3e-3
-HELD_OUT, CHECK_EVERY = 0.15, 20
-DEEP_STARTS = 3  # the tapered networks often lose their last two nodes, so the best of several starts is kept
+STEPS, BATCH, LEARNING_RATE = 2000, 64, 1e-2
+HELD_OUT, CHECK_EVERY = 0.15, 50
+DEEP_STARTS = 3  # the tapered networks can lose their last two nodes, so the best of several starts is kept
 
 
 def network_sizes(table: int, n_inputs: int) -> list[int]:
@@ -88,8 +88,11 @@ def fit_networks(
     output_scale = torch.stack([y[rows].square().mean(0, keepdim=True).sqrt() for rows in shuffled]).clamp(min=1e-12)
     committee = Committee(network_sizes(table, inputs.shape[1]), len(shuffled), seed).to(device)
     with torch.no_grad():
-        for bias in committee.biases[1:-1]:
-            bias += 0.3  # starts the narrow layers' nodes alive
+        # Behind the first layer, each starts near an average of the one before: from signed weights, the last
+        # two nodes of a tapered network mostly die at once.
+        for weight, bias in list(zip(committee.weights, committee.biases, strict=True))[1:] if starts > 1 else ():
+            weight += (1 - weight.sum(1, keepdim=True)) / weight.shape[1]
+            bias.fill_(0.1)
 
     def errors(rows: torch.Tensor) -> torch.Tensor:
         return (committee(x[rows] / input_scale)[..., 0] - y[rows] / output_scale).square().mean(1)

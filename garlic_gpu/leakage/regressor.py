@@ -16,7 +16,7 @@ from garlic_gpu.leakage.committee import Committee
 from garlic_gpu.leakage.design import Design
 from garlic_gpu.leakage.layers import ThinLayers
 from garlic_gpu.leakage.profile import FEATURE_NAMES, profile_features
-from garlic_gpu.models.network import infer
+from garlic_gpu.models.network import GPU_BLOCK, infer
 from garlic_gpu.models.store import SHIPPED, model_bytes, read_model
 from garlic_gpu.settings import Settings
 
@@ -25,7 +25,7 @@ STOCHASTIC_TERM = 0.22  # the network scales an error of this over the root of t
 INPUT_LIMIT = 8.0  # standard deviations; keeps the output finite for a profile unlike any trained on
 RANGE_ERRORS = 2.0  # an estimate this many errors past the range's end is still taken as inside it
 ANGLE_TOLERANCE = 1e-3
-CPU_BLOCK = 2048
+CPU_BLOCK, UPLOAD_ROWS = 2048, 2 * GPU_BLOCK
 
 
 class LeakageCard(Settings):
@@ -60,7 +60,7 @@ class Regressor(nn.Module):
     def __init__(self, card: LeakageCard) -> None:
         super().__init__()
         design = Design.parse(card.design)
-        n_inputs = len(design.read) + len(FEATURE_NAMES) + 1
+        n_inputs = len(design.read) + len(FEATURE_NAMES) + 2
         self.committee = Committee([n_inputs, *card.hidden, 2], card.members, card.seed)
         self.linear = nn.Parameter(torch.zeros(n_inputs, 2))
         for name, values in {
@@ -77,7 +77,9 @@ class Regressor(nn.Module):
         raw = calibrated.sum(1, keepdim=True)
         features = profile_features(calibrated, self.depth / theta.cos()[:, None])
         divisor = raw.clamp(min=1e-6)
-        return raw[:, 0], torch.cat([calibrated / divisor, features, divisor.log()], 1)
+        # A layer that stands out from its neighbours has caught a rare large deposit, not a larger shower.
+        roughness = torch.diff(read_energy, n=2, dim=1).abs() @ self.weights[1:-1, None] / divisor.sqrt()
+        return raw[:, 0], torch.cat([calibrated / divisor, features, roughness, divisor.log()], 1)
 
     def outputs(self, inputs: torch.Tensor) -> torch.Tensor:
         """Each member's logarithms of the correction and of the error's factor."""
@@ -101,8 +103,12 @@ class LeakageModel:
 
     def estimate(self, read_energy: np.ndarray, theta: np.ndarray, device: str = "cpu") -> dict[str, np.ndarray]:
         """`energy`, `energy_error` and `in_range`, from the design's read layers [n, thin + thick]."""
-        rows = torch.from_numpy(np.column_stack([read_energy, theta]).astype(np.float32, copy=False))
-        energy, error = infer(self.network.to(device), rows.to(device), CPU_BLOCK).T.contiguous().cpu().numpy()
+        network = self.network.to(device)
+        energy, error = result = np.empty((2, len(theta)), np.float32)
+        for start in range(0, len(theta), UPLOAD_ROWS):
+            some = slice(start, start + UPLOAD_ROWS)
+            rows = torch.from_numpy(np.column_stack([read_energy[some], theta[some]])).to(device, torch.float32)
+            result[:, some] = infer(network, rows, CPU_BLOCK).T.cpu().numpy()
         (low, high), (least, greatest) = self.card.energy_range, self.card.theta_range
         # The margin is capped, so that a wild profile's huge error cannot bring it inside.
         margin = RANGE_ERRORS * np.minimum(error, 0.1 * energy)

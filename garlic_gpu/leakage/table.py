@@ -2,14 +2,14 @@
 
 import json
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from garlic_gpu import __version__
@@ -17,7 +17,8 @@ from garlic_gpu.atomic import atomic_write
 from garlic_gpu.errors import InputError
 from garlic_gpu.leakage.layers import N_LAYERS, ThinLayers
 
-FORMAT_VERSION = 1
+FORMAT, FORMAT_VERSION = "layer table", 1
+BATCH_ROWS = 8192  # small enough to stay in the cache while the unread layers are dropped
 STAMP_KEY = b"garlic_gpu"
 # Values per row. A barrel's table also has its two struck modules apart, the first one's layers first.
 WIDTHS = {
@@ -75,9 +76,13 @@ def write_table(path: str | Path, table: pa.Table) -> None:
         pq.write_table(table, draft, compression="zstd", use_dictionary=False)
 
 
-def write_layer_table(path: str | Path, showers: Showers) -> None:
+def _stamped(showers: Showers) -> pa.Table:
     layers = showers.layers and showers.layers.model_dump()
-    write_table(path, to_arrow(showers.columns, {**showers.provenance, "format": "layer table", "layers": layers}))
+    return to_arrow(showers.columns, {**showers.provenance, "format": FORMAT, "layers": layers})
+
+
+def write_layer_table(path: str | Path, showers: Showers) -> None:
+    write_table(path, _stamped(showers))
 
 
 def list_tables(tables: Any) -> list[Any]:
@@ -104,44 +109,72 @@ def read_layer_table(
 
     With `used_layers`, `layer_energy` keeps those layers alone, and the others may hold anything.
     """
-    table, name = _open(source, [*columns, *optional])
-    stamp = json.loads((table.schema.metadata or {}).get(STAMP_KEY, "{}"))
-    if stamp.get("format") != "layer table":
-        stamp = {}
-    if stamp.get("format_version", FORMAT_VERSION) > FORMAT_VERSION:
-        raise InputError(f"{name} is a layer table of version {stamp['format_version']}; it needs a later garlic-gpu")
-    if missing := [column for column in columns if column not in table.column_names]:
-        raise InputError(f"{name} has no column {' or '.join(missing)}; a layer table needs {', '.join(columns)}")
-    values = {}
-    for column in (column for column in (*columns, *optional) if column in table.column_names):
-        kept = used_layers if column == "layer_energy" else None
-        values[column] = _numbers(table[column], column, name, kept)
-        _check_values(values[column], column, name, kept)
+    with _open(source, [*columns, *optional]) as (schema, n_rows, batches, name):
+        stamp = _stamp(schema, name)
+        if missing := [column for column in columns if column not in schema.names]:
+            raise InputError(f"{name} has no column {' or '.join(missing)}; a layer table needs {', '.join(columns)}")
+        kept = {label: used_layers if label == "layer_energy" else None for label in (*columns, *optional)}
+        kept = {label: layers for label, layers in kept.items() if label in schema.names}
+        values = {label: np.empty((n_rows, *_row_shape(label, layers)), np.float32) for label, layers in kept.items()}
+        row = 0
+        for batch in batches:
+            for label, layers in kept.items():
+                with np.errstate(over="ignore"):
+                    values[label][row : row + len(batch)] = _numbers(batch[label], label, name, layers, row)
+            row += len(batch)
+    for label, layers in kept.items():
+        _check_values(values[label], label, name, layers)
     values["theta"] = np.abs(values["theta"])
-    layers = stamp.pop("layers", None)
-    return Showers(values, layers and ThinLayers.checked(layers, name), name, stamp)
+    calorimeter = stamp.pop("layers", None)
+    return Showers(values, calorimeter and ThinLayers.checked(calorimeter, name), name, stamp)
 
 
-def _open(source: Any, wanted: Sequence[str]) -> tuple[pa.Table, str]:
+def _row_shape(label: str, kept: np.ndarray | None) -> tuple[int, ...]:
+    if label not in WIDTHS:
+        return ()
+    return (WIDTHS[label] if kept is None else len(kept),)
+
+
+def _stamp(schema: pa.Schema, name: str) -> dict[str, Any]:
+    """Empty for a table that garlic-gpu did not write."""
+    try:
+        stamp = dict(json.loads((schema.metadata or {}).get(STAMP_KEY, "{}")))
+    except (ValueError, TypeError):
+        raise InputError(f"{name} is damaged: its stamp is not JSON; copy or make it again") from None
+    if stamp.get("format", FORMAT) != FORMAT:
+        raise InputError(f"{name} is a {stamp['format']}, not a layer table")
+    if stamp.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+        raise InputError(f"{name} is a layer table of version {stamp['format_version']}; it needs a later garlic-gpu")
+    return stamp
+
+
+@contextmanager
+def _open(source: Any, wanted: Sequence[str]) -> Iterator[tuple[pa.Schema, int, Iterable[pa.RecordBatch], str]]:
+    """The schema, the number of rows, the rows and a name for messages."""
+    if not isinstance(source, str | Path):
+        table = _in_memory(source, wanted)
+        name = source.name if isinstance(source, Showers) else "the table"
+        yield table.schema, len(table), table.to_batches(BATCH_ROWS), name
+        return
+    path = Path(source).expanduser()
+    if not path.is_file():
+        raise InputError(f"{source} is a folder; name a layer table" if path.is_dir() else f"{source}: no such file")
+    try:
+        with pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
+            present = [name for name in wanted if name in file.schema_arrow.names]
+            yield file.schema_arrow, file.metadata.num_rows, file.iter_batches(BATCH_ROWS, None, present), str(source)
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{source} is damaged or is not a Parquet file ({error})") from None
+
+
+def _in_memory(source: Any, wanted: Sequence[str]) -> pa.Table:
     if isinstance(source, Showers):
-        layers = source.layers and source.layers.model_dump()
-        return to_arrow(source.columns, {"format": "layer table", "layers": layers}), source.name
-    if isinstance(source, str | Path):
-        path = Path(source).expanduser()
-        if not path.is_file():
-            raise InputError(
-                f"{source} is a folder; name a layer table" if path.is_dir() else f"{source}: no such file"
-            )
-        try:
-            with pq.ParquetFile(path) as file:
-                return file.read([name for name in wanted if name in file.schema_arrow.names]), str(source)
-        except (pa.ArrowException, OSError) as error:
-            raise InputError(f"{source} is damaged or is not a Parquet file ({error})") from None
+        return _stamped(source)
     if isinstance(source, pa.Table):
-        return source, "the table"
+        return source
     try:
         names = source.fields if hasattr(source, "layout") else source.keys()
-        return pa.table({name: _as_arrow(source[name]) for name in wanted if name in names}), "the table"
+        return pa.table({name: _as_arrow(source[name]) for name in wanted if name in names})
     except (AttributeError, TypeError, ValueError, pa.ArrowException) as error:
         raise InputError(f"not a layer table: give a Parquet file or columns of one length ({error})") from None
 
@@ -156,33 +189,30 @@ def _as_arrow(column: Any) -> pa.Array:
     return pa.array(column)
 
 
-def _numbers(column: pa.ChunkedArray, label: str, name: str, kept: np.ndarray | None) -> np.ndarray:
+def _plain(values: pa.Array) -> pa.Array:
+    """Without the extension type in which awkward wraps what it saves."""
+    return values.storage if isinstance(values, pa.ExtensionArray) else values
+
+
+def _numbers(column: pa.Array, label: str, name: str, kept: np.ndarray | None, first_row: int) -> np.ndarray:
     """Missing values become NaN."""
-    width = WIDTHS.get(label)
-    parts, first_row = [np.empty((0, width if kept is None else len(kept)) if width else 0, np.float32)], 0
-    for chunk in (chunk for chunk in column.chunks if len(chunk)):
-        values = chunk.storage if isinstance(chunk, pa.ExtensionArray) else chunk
-        if width:
-            if not hasattr(values.type, "value_type") or pa.types.is_dictionary(values.type):
-                raise InputError(f"{name}: {label} must hold a list of {width} layers in each row, not {values.type}")
-            lengths = pc.list_value_length(values).fill_null(0).to_numpy()
-            if (wrong := np.flatnonzero(lengths != width)).size:
-                raise InputError(
-                    f"{name}: {label} has {lengths[wrong[0]]} layers in row {first_row + wrong[0]}, not {width}; "
-                    "list every thin layer, with zero for those that were not read"
-                )
-            values = values.flatten()
-            values = values.storage if isinstance(values, pa.ExtensionArray) else values
-        if not (pa.types.is_floating(values.type) or pa.types.is_integer(values.type)):
-            raise InputError(f"{name}: {label} must hold numbers, not {values.type}")
-        numbers = values.to_numpy(zero_copy_only=False)
-        if width:
-            numbers = numbers.reshape(-1, width)
-            numbers = numbers if kept is None else numbers.take(kept, axis=1)
-        with np.errstate(over="ignore"):
-            parts.append(numbers.astype(np.float32, copy=False))
-        first_row += len(chunk)
-    return np.concatenate(parts)
+    values, width = _plain(column), WIDTHS.get(label)
+    if width:
+        if not isinstance(values, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
+            raise InputError(f"{name}: {label} must hold a list of {width} layers in each row, not {values.type}")
+        lengths = values.value_lengths().fill_null(0).to_numpy()
+        if (wrong := np.flatnonzero(lengths != width)).size:
+            raise InputError(
+                f"{name}: {label} has {lengths[wrong[0]]} layers in row {first_row + wrong[0]}, not {width}; "
+                "list every thin layer, with zero for those that were not read"
+            )
+        values = _plain(values.flatten())
+    if not (pa.types.is_floating(values.type) or pa.types.is_integer(values.type)):
+        raise InputError(f"{name}: {label} must hold numbers, not {values.type}")
+    numbers = values.to_numpy(zero_copy_only=False)
+    if not width:
+        return numbers
+    return numbers.reshape(-1, width) if kept is None else numbers.reshape(-1, width).take(kept, axis=1)
 
 
 def _check_values(values: np.ndarray, label: str, name: str, kept: np.ndarray | None) -> None:

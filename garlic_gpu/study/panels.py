@@ -35,7 +35,7 @@ def grid(n_panels: int, columns: int = 2) -> tuple[Figure, list[Axes]]:
     width, height = WIDTH if columns > 1 else 0.7 * WIDTH, ROW_HEIGHT * rows + 0.3
     figure = Figure(figsize=(width, height))
     # Fixed margins: a layout engine would draw each figure twice.
-    figure.subplots_adjust(0.7 / width, 0.55 / height, 1 - 0.15 / width, 1 - 0.35 / height, 0.26, 0.36)
+    figure.subplots_adjust(0.8 / width, 0.55 / height, 1 - 0.15 / width, 1 - 0.35 / height, 0.26, 0.36)
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(n_panels)]
 
 
@@ -44,6 +44,10 @@ def finish(axes: Axes, title: str, x_label: str, y_label: str) -> None:
     axes.set_title(title, fontsize="medium")
     if axes.get_legend_handles_labels()[0]:
         axes.legend(fontsize="small", frameon=False, handlelength=1.2)
+
+
+def _counted(title: str, n_showers: int) -> str:
+    return f"{title}: {n_showers:,} showers".removeprefix(": ")
 
 
 def _present(trial: Trial, methods: Sequence[str]) -> list[str]:
@@ -65,10 +69,10 @@ def histograms(axes: Axes, trial: Trial, methods: Sequence[str], title: str) -> 
         deviations = {method: 100 * (trial.response[method] - 1) for method in _present(trial, methods)}
         limits = _limits(list(deviations.values()))
         for method, values in deviations.items():
-            label = f"{method}: {trial.resolution(method).text(2, 100)}%"
+            label = f"{method}: {values.mean():+.1f}; {trial.resolution(method).text(2, 100)}"
             axes.stairs(*np.histogram(values.clip(*limits), 30, limits), color=STYLES[method][0], label=label)
         axes.set_ylim(0, axes.get_ylim()[1] * (1 + 0.13 * len(deviations)))
-    finish(axes, f"{title} ({len(trial):,} showers)", DEVIATION, "Showers")
+    finish(axes, _counted(title, len(trial)), DEVIATION, "Showers")
 
 
 def resolutions(
@@ -80,7 +84,7 @@ def resolutions(
         colour, marker = STYLES[method]
         axes.errorbar(x, values, errors, color=colour, marker=marker, markersize=4, linewidth=0.8, label=method)
     axes.set_ylim(0)
-    finish(axes, f"{title} ({sum(map(len, trials)):,} showers)".strip(), AXIS_LABELS[column], "Resolution (%)")
+    finish(axes, _counted(title, sum(map(len, trials))), AXIS_LABELS[column], "Resolution (%)")
 
 
 def deviations(axes: Axes, trial: Trial, methods: Sequence[str], column: str = "true_energy", title: str = "") -> None:
@@ -91,4 +95,4 @@ def deviations(axes: Axes, trial: Trial, methods: Sequence[str], column: str = "
         x = _along(trial, column)[:MAX_POINTS]
         axes.plot(x, y.clip(*limits), ".", color=STYLES[method][0], markersize=3, alpha=0.6, label=method)
     axes.axhline(0, color=BLACK, linewidth=0.6)
-    finish(axes, f"{title} ({len(trial):,} showers)".strip(), AXIS_LABELS[column], DEVIATION)
+    finish(axes, _counted(title, len(trial)), AXIS_LABELS[column], DEVIATION)

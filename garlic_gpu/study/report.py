@@ -108,6 +108,10 @@ def _page(
         "layers are filled by the fit C t^a exp(-b t) in the stack, and by their neighbours' mean in the barrel. "
         f"No shower is corrected by a fit that has seen it: spectra are cross-validated in {FOLDS} folds."
     )
+    page.text(
+        "The ideal deposit is the true energy times the sampling fraction at normal incidence (in the barrel, at all "
+        "angles). A histogram's legend gives each method's mean deviation from it and then its resolution, in %."
+    )
     page.heading("The paper's claims")
     rows = [[claim.statement, claim.verdict, claim.found, f"{claim.n_showers:,}"] for claim in claims]
     page.table(["Claim", "Verdict", "Found", "Showers"], rows, text_columns=2)

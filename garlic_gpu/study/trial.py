@@ -9,7 +9,7 @@ import numpy as np
 
 from garlic_gpu.leakage.table import Showers
 
-BIN_SHOWERS, MAX_BINS = 100, 6
+BIN_SHOWERS, MAX_BINS = 50, 6
 RESAMPLES = 200
 
 

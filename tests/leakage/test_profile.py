@@ -13,7 +13,7 @@ from garlic_gpu.leakage.profile import FEATURE_NAMES, fit_gamma, last_layers_sha
 from tests.leakage.conftest import packaged
 
 DEPTH = torch.arange(1, 61) * 0.65
-sparse_profiles = arrays(np.float32, (3, 60), elements=st.sampled_from([0, 0, 0, 1e-12, 1e-4, 1.0, 1e4]))
+sparse_profiles = arrays(np.float32, (3, 60), elements=st.sampled_from([0, 0, 0, 2.0**-40, 2.0**-13, 1.0, 1e4]))
 
 
 def gamma_profile(a, b):

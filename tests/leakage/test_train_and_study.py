@@ -99,7 +99,7 @@ def test_a_spectrums_shower_is_not_corrected_by_its_own_leakage():
 def test_the_packaged_study_has_every_figure_and_claim(tmp_path):
     study = leakage_study(output=tmp_path / "study.html", scan=["20+10"])
     page = (tmp_path / "study.html").read_text(encoding="utf-8")
-    assert [int(number) for number in re.findall(r"Figure (\d+)\.", page)] == list(range(2, 17))
+    assert [int(number) for number in re.findall(r">Figure (\d+)\.", page)] == list(range(2, 17))
     verdicts = {claim.statement: claim.verdict for claim in study.claims}
     assert "not tested" not in verdicts.values()
     assert verdicts["EL6 is better than shower maximum"] == "agrees"
