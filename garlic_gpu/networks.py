@@ -75,13 +75,17 @@ def corrected_energy(outputs: Tensor, measured: Tensor) -> tuple[Tensor, Tensor]
 class Networks:
     def __init__(self, device: Device, detector: Detector, tensors: Mapping[str, np.ndarray]) -> None:
         self._device = device
-        self._tensors = {name: torch.tensor(tensor, device=device.name) for name, tensor in tensors.items()}
         self._layers: dict[str, Layers] = {}
         for name in sorted(name for name in tensors if name.endswith(".weight")):
-            layer = self._tensors[name].T.contiguous(), self._tensors[name.removesuffix("weight") + "bias"]
+            weight, bias = tensors[name].T, tensors[name.removesuffix("weight") + "bias"]
+            # With a ragged number of outputs, a matrix product rounds a row differently by its place in the block.
+            spare = -len(bias) % 16 if len(bias) > 1 else 0
+            weight, bias = np.ascontiguousarray(np.pad(weight, ((0, 0), (0, spare)))), np.pad(bias, (0, spare))
+            layer = torch.tensor(weight, device=device.name), torch.tensor(bias, device=device.name)
             self._layers.setdefault(name.split(".")[0], []).append(layer)
         self.layer_x0 = torch.tensor(np.cumsum(detector.barrel.layer_x0), dtype=torch.float32, device=device.name)
         self._calibration = tensors.get("calibration", np.ones(len(CALIBRATION_GEV)))
+        self._error_scale = tensors.get("error_scale", np.ones(1)).item()
 
     def perceptron(self, name: str, inputs: Tensor) -> Tensor:
         *hidden, (last_weight, last_bias) = self._layers[name]
@@ -118,7 +122,7 @@ class Networks:
         def network(rows: Tensor) -> Tensor:
             outputs = self.perceptron("peak", rows.log1p())
             score = outputs[:, : len(Source)].softmax(dim=1)[:, Source.PHOTON_AXIS]
-            return torch.stack([score, outputs[:, -1].clamp(-3, 3).exp()], dim=1)
+            return torch.stack([score, outputs[:, len(Source)].clamp(-3, 3).exp()], dim=1)
 
         outputs = self._apply(network, surroundings, 512).astype(np.float64)
         return outputs[:, 0], outputs[:, 1] * inner_energy
@@ -147,4 +151,4 @@ class Networks:
         outputs = self._apply(network, rows, 512).astype(np.float64)
         knots = xp.asarray(np.log(CALIBRATION_GEV)), xp.asarray(self._calibration.astype(np.float64))
         scale = xp.interp(xp.log(outputs[:, 0] + 1e-9), *knots)
-        return outputs[:, 0] * scale, outputs[:, 1] * scale
+        return outputs[:, 0] * scale, outputs[:, 1] * scale * self._error_scale

@@ -34,6 +34,8 @@ class PhotonCard(BaseModel):
     samples: list[Sample]
     seed: int
     variations: int
+    counts_hits: bool
+    """Whether the energy regressor uses the number and sizes of hits, which differ between simulations."""
     started_from: str | None
     """The detector and hash of the model whose weights training started from."""
     training_events: int

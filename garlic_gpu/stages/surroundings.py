@@ -44,7 +44,7 @@ def ring_of(radius2: float) -> int:
 
 
 def slice_of(depth: float) -> int:
-    """Edges at 1.5, 3.4, 5.6, 8.3, 11.7, 15.9 and 21 X0."""
+    """Edges at 1.5, 3.2, 5.2, 7.6, 10.3, 13.4 and 16.9 X0."""
     return min(i64(10.0 * depth / (depth + 16.0) * (1.0 + 0.011 * depth) * 1.15), SLICES - 1)
 
 

@@ -13,11 +13,11 @@ def flat_weights(true_energy: np.ndarray) -> np.ndarray:
     centres = np.log(np.geomspace(0.1, 500, 22))
     counts, _ = np.histogram(np.log(true_energy), np.append(centres - 0.2, centres[-1] + 0.2))
     weights = 1 / np.interp(np.log(true_energy), centres, np.maximum(counts, 0.15 * counts.max() + 1))
-    return (weights / weights.mean()).astype(np.float32)
+    return (weights * len(weights) / max(weights.sum(), 1e-30)).astype(np.float32)
 
 
-def calibrate(estimate: np.ndarray, true_energy: np.ndarray) -> np.ndarray:
-    """Factors at CALIBRATION_GEV that bring the median response to 1 at each true energy."""
+def calibrate(estimate: np.ndarray, error: np.ndarray, true_energy: np.ndarray) -> dict[str, np.ndarray]:
+    """Factors that bring the median response to 1 at each of CALIBRATION_GEV, and the errors' coverage to 68%."""
     knots, log_true, log_estimate = np.log(CALIBRATION_GEV), np.log(true_energy), np.log(estimate)
     nearest = np.abs(log_true[:, None] - knots).argmin(axis=1)
     correction = np.zeros(len(knots))
@@ -29,4 +29,6 @@ def calibrate(estimate: np.ndarray, true_energy: np.ndarray) -> np.ndarray:
                 trust = PRIOR_ERROR**2 / (PRIOR_ERROR**2 + 10 * here.var() / len(here))
                 correction[k] = trust * (correction[k] - 0.7 * np.median(here)) + (1 - trust) * 0.3 * correction[k]
         correction[0] = correction[1]
-    return np.exp(correction).astype(np.float32)
+    pull = (estimate - true_energy / np.exp(np.interp(log_estimate, knots, correction))) / error
+    factors = {"calibration": np.exp(correction), "error_scale": np.quantile(np.abs(pull), [0.6827])}
+    return {name: values.astype(np.float32) for name, values in factors.items()}

@@ -25,6 +25,7 @@ from garlic_gpu.models.card import PhotonCard, PhotonModel, geometry_of, read_ph
 from garlic_gpu.models.network import repeatable
 from garlic_gpu.models.store import model_bytes
 from garlic_gpu.networks import Networks, Source, corrected_energy
+from garlic_gpu.stages.showers import COUNTING
 from garlic_gpu.training import best, paper
 from garlic_gpu.training.calibration import calibrate, flat_weights
 from garlic_gpu.training.fitting import Loss, Plan, Rows, Weights, binary_loss, fit, joined, weights_of
@@ -53,6 +54,7 @@ class Trainer:
     config: Config
     seed: int
     variations: int
+    counts_hits: bool
     weights: Weights
     """Those of the starting model, replaced network by network."""
     random: np.random.Generator = field(init=False)
@@ -112,12 +114,20 @@ class Trainer:
 
     def fit_energy(self) -> None:
         training, validation = self._proposal_rows(best.Proposal.energy_rows, whole_energy=True)
+        blind = [] if self.counts_hits else COUNTING
+        typical = training["inputs"][:, blind].sum(axis=0) / max(len(training["inputs"]), 1)
         for rows in (training, validation):
             rows["weight"] = flat_weights(rows["target"])
+            rows["inputs"][:, blind] = typical
         self.fit("energy", best.energy_loss, training, validation)
+        if len(training["inputs"]) < MIN_ROWS:
+            return
+        weight = self.weights["energy.0.weight"] = self.weights["energy.0.weight"].copy()
+        self.weights["energy.0.bias"] = self.weights["energy.0.bias"] + weight[:, blind] @ typical
+        weight[:, blind] = 0
         outputs = self.networks.perceptron("energy", torch.from_numpy(training["inputs"]))
-        estimate, _ = corrected_energy(outputs, torch.from_numpy(training["measured"]))
-        self.weights["calibration"] = calibrate(estimate.numpy(), training["target"])
+        estimate, error = corrected_energy(outputs, torch.from_numpy(training["measured"]))
+        self.weights |= calibrate(estimate.numpy(), error.numpy(), training["target"])
 
     def validate(self, preset: str) -> dict[str, float | None]:
         settings = select_device("cpu"), self.split.detector, load_config(preset, self.config), self.networks
@@ -161,6 +171,7 @@ def train(
     start: str | os.PathLike[str] | None = None,
     from_scratch: bool = False,
     variations: int = 4,
+    count_hits: bool | None = None,
     seed: int = 0,
     tracks: str = "file",
     max_events: int | None = None,
@@ -173,6 +184,9 @@ def train(
     Training starts from the model `start`, by default the shipped one for this detector or else ILD's, and keeps
     a network's starting weights unless validation events show a gain. Each event is used as it is and in
     `variations` variations, with showers moved and with a real detector's faults.
+
+    `count_hits` lets the energy regressor use the number of hits. That is more precise, but holds only for events
+    simulated as these were. By default it is on only if it is on in a starting model for this same detector.
     """
     if start and from_scratch:
         raise ConfigError("give either a model to start from or from scratch, not both")
@@ -188,9 +202,10 @@ def train(
         has_hadrons = _check_amount(split, from_scratch)
         first = None if from_scratch else _starting_model(split.detector, start)
         hits = sum(int(sample.truth.hit_offsets[-1]) for sample in split.training)
-        trainer = Trainer(
-            split, settings, seed, min(variations, MAX_VARIED_HITS // hits), dict(first.tensors if first else {})
-        )
+        if count_hits is None:
+            count_hits = bool(first and first.card.counts_hits and first.card.detector == split.detector.name)
+        variations = min(variations, MAX_VARIED_HITS // hits)
+        trainer = Trainer(split, settings, seed, variations, count_hits, dict(first.tensors if first else {}))
         identification = [
             trainer.fit_paper,
             trainer.fit_peaks,
@@ -208,7 +223,8 @@ def train(
             geometry=geometry_of(split.detector),
             samples=split.samples,
             seed=seed,
-            variations=trainer.variations,
+            variations=variations,
+            counts_hits=count_hits,
             started_from=f"{first.card.detector} {first.sha256[:12]}" if first else None,
             training_events=sum(len(sample.events) for sample in split.training),
             validation_events=sum(len(sample.events) for sample in split.validation),

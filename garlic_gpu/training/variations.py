@@ -13,6 +13,7 @@ from garlic_gpu.io import Jagged, build_events
 from garlic_gpu.training.sample import Labelled
 
 FAMILY_MOVE_MM, OWN_MOVE_MM = 25.0, 4.0
+SOFT_MIPS = 0.9
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Faults:
     track_smear_mm: float = 0.0
     lost_tracks: float = 0.0
     gain_spread: float = 0.0
+    lost_soft_hits: float = 0.0
+    """The share of hits under SOFT_MIPS that is lost, as with coarser production cuts or a higher threshold."""
 
 
 def _rebuilt(old: Labelled, hits: Jagged, tracks: Jagged, deposit: scipy.sparse.csr_array) -> Labelled:
@@ -110,7 +113,8 @@ def _noise(detector: Detector, n_events: int, per_event: int, random: np.random.
 def add_faults(old: Labelled, faults: Faults, random: np.random.Generator) -> Labelled:
     hits, tracks = (Jagged.from_awkward(old.events[name]) for name in ("hits", "tracks"))
     gain = np.exp(faults.gain_spread * random.normal(size=hits.n_rows) - faults.gain_spread**2 / 2)
-    alive = random.random(hits.n_rows) >= faults.dead_cells
+    is_soft = hits["energy"] < SOFT_MIPS * np.array(old.detector.barrel.gev_per_mip)[hits["layer"]]
+    alive = random.random(hits.n_rows) >= faults.dead_cells + faults.lost_soft_hits * is_soft
     deposit = scipy.sparse.csr_array(old.truth.deposit * gain[:, None])[alive]
     hits = Jagged(hits.offsets, hits.columns | {"energy": hits["energy"] * gain}).select(alive)
     if faults.noise_hits:
@@ -133,7 +137,7 @@ def add_faults(old: Labelled, faults: Faults, random: np.random.Generator) -> La
 
 def vary(old: Labelled, random: np.random.Generator, whole_energy: bool = False) -> Labelled:
     """A random variation for training. `whole_energy` leaves out the faults that would bias an energy."""
-    severity = random.uniform(0, 1, 3) * (random.random(3) < 0.6)
-    dead, gain = (0.0, 0.0) if whole_energy else (0.07 * severity[0], 0.15 * severity[1])
-    faults = Faults(dead, 0, 4.0 * severity[2], 0.04 * severity[2], gain)
+    severity = random.uniform(0, 1, 4) * (random.random(4) < 0.6)
+    dead, gain, soft = np.zeros(3) if whole_energy else severity[:3] * (0.07, 0.15, 0.6)
+    faults = Faults(dead, 0, 4.0 * severity[3], 0.04 * severity[3], gain, soft)
     return add_faults(move_neutrals(old, random), faults, random)

@@ -26,6 +26,13 @@ def train(
     ] = None,
     from_scratch: Annotated[bool, typer.Option("--from-scratch", help="Start from random weights.")] = False,
     variations: Annotated[int, typer.Option(min=0, help="How many varied copies of each event to add.")] = 4,
+    count_hits: Annotated[
+        bool | None,
+        typer.Option(
+            help="Let the energy use the number of hits: more precise, but only for events simulated as these were.",
+            show_default="as this detector's starting model, else off",
+        ),
+    ] = None,
     seed: Annotated[int, typer.Option(min=0, help="Decides the validation split, the variations and the fit.")] = 0,
     note: Annotated[str, typer.Option(help="Text for the model card.")] = "",
     tracks: TracksOption = "file",
@@ -46,6 +53,7 @@ def train(
             start=start,
             from_scratch=from_scratch,
             variations=variations,
+            count_hits=count_hits,
             seed=seed,
             tracks=tracks,
             max_events=max_events,
