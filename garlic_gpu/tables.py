@@ -25,7 +25,9 @@ _POSITION = ("position.x", "position.y", "position.z")
 
 
 def _named(names: tuple[str, ...], rows: np.ndarray) -> Columns:
-    return dict(zip(names, np.ascontiguousarray(rows.T, np.float32), strict=True))
+    # A pair's mass is a small difference of large squares, so four-momenta stay in double precision.
+    dtypes = (np.float64 if name in ("energy", *_MOMENTUM) else np.float32 for name in names)
+    return {name: column.astype(dtype) for name, column, dtype in zip(names, rows.T, dtypes, strict=True)}
 
 
 def _counts(n_events: int, event: np.ndarray) -> np.ndarray:

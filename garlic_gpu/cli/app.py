@@ -10,6 +10,7 @@ import typer
 from garlic_gpu import __version__
 from garlic_gpu.cli import commands
 from garlic_gpu.errors import ConfigError, GarlicError
+from garlic_gpu.tuning import collect_garbage_rarely
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for module in pkgutil.iter_modules(commands.__path__):
@@ -32,6 +33,7 @@ def options(
 
 
 def main() -> None:
+    collect_garbage_rarely()
     try:
         app(prog_name="garlic-gpu")
     except (GarlicError, OSError) as error:

@@ -122,6 +122,8 @@ def _observe(
 
         n_hits = rows[c, cluster.N_HITS]
         a, b, u = _major_axis(aa, bb, uu, ab, au, bu)
+        if n_hits < 2.0:  # one hit has no axis, only rounding noise
+            a, b, u = 0.0, 0.0, 0.0
         half_difference = 0.5 * (aa - bb)
         minor = 0.5 * (aa + bb) - sqrt(half_difference * half_difference + ab * ab)
         observed[c, POINTING] = _angle(fabs(u))

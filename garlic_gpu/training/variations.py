@@ -7,6 +7,7 @@ import scipy.sparse
 
 from garlic_gpu.detector.description import Detector
 from garlic_gpu.detector.geometry import face_normals
+from garlic_gpu.detector.helix import GEV_PER_TESLA_MM
 from garlic_gpu.evaluation.columns import vectors
 from garlic_gpu.evaluation.truth import NEUTRAL_HADRON, PHOTON
 from garlic_gpu.io import Jagged, build_events
@@ -23,6 +24,8 @@ class Faults:
     noise_hits: int = 0
     """Per event, at random places, just above the threshold."""
     track_smear_mm: float = 0.0
+    track_scatter_mm: float = 0.0
+    """At 1 GeV, falling with momentum and with long tails: material between the tracker and the ECAL."""
     lost_tracks: float = 0.0
     gain_spread: float = 0.0
     lost_soft_hits: float = 0.0
@@ -130,6 +133,10 @@ def add_faults(old: Labelled, faults: Faults, random: np.random.Generator) -> La
     points = vectors(tracks)
     face, _ = _faces(points * 1.0001, old.detector)  # a state on the front face may round to just before it
     smear = faults.track_smear_mm * random.normal(size=(len(points), 2))
+    per_gev = (
+        np.abs(tracks["omega"]) / np.hypot(1, tracks["tan_lambda"]) / (GEV_PER_TESLA_MM * old.detector.field + 1e-9)
+    )
+    smear += faults.track_scatter_mm * np.minimum(per_gev, 3)[:, None] * random.standard_t(3, (len(points), 2))
     points = points + np.einsum("tk,tkx->tx", smear, _face_frames(old.detector)[face])
     tracks = Jagged(tracks.offsets, tracks.columns | dict(zip("xyz", points.T, strict=True)))
     return _rebuilt(old, hits, tracks.select(random.random(tracks.n_rows) >= faults.lost_tracks), deposit)
@@ -139,5 +146,5 @@ def vary(old: Labelled, random: np.random.Generator, whole_energy: bool = False)
     """A random variation for training. `whole_energy` leaves out the faults that would bias an energy."""
     severity = random.uniform(0, 1, 4) * (random.random(4) < 0.6)
     dead, gain, soft = np.zeros(3) if whole_energy else severity[:3] * (0.07, 0.15, 0.6)
-    faults = Faults(dead, 0, 4.0 * severity[3], 0.04 * severity[3], gain, soft)
+    faults = Faults(dead, 0, 4.0 * severity[3], 12.0 * severity[3] ** 2, 0.04 * severity[3], gain, soft)
     return add_faults(move_neutrals(old, random), faults, random)
