@@ -53,7 +53,7 @@ def cycled(events, n):
 
 def yardstick(events):
     hits = Jagged.from_awkward(events.hits)
-    points = np.split(np.column_stack([hits[axis] for axis in "xyz"]).astype(float), hits.offsets[1:-1])
+    points = np.split(hits.vectors(), hits.offsets[1:-1])
     return least(lambda: [cKDTree(xyz).query_pairs(10.0, output_type="ndarray") for xyz in points])
 
 
@@ -174,7 +174,7 @@ def overlaid(events):
     lists = {name: Jagged.from_awkward(events[name]).typed(LISTS[name]) for name in ("hits", "tracks")}
     whole = {name: Jagged(rows.offsets[[0, -1]], rows.columns) for name, rows in lists.items()}
     hits = whole["hits"]
-    _, first = np.unique(np.column_stack([hits[axis] for axis in "xyz"]), axis=0, return_index=True)
+    _, first = np.unique(hits.vectors(), axis=0, return_index=True)
     whole["hits"] = Jagged(np.array([0, len(first)]), {name: column[first] for name, column in hits.columns.items()})
     return build_events(detector_of(events), whole)
 

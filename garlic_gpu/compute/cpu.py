@@ -38,7 +38,7 @@ def _fingerprint(function: FunctionType) -> str:
 def _callee(value: Any) -> Any:
     if not isinstance(value, FunctionType):
         return value
-    return numba.njit(rebind(value, _callee), forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+    return numba.njit(rebind(value, _callee), **_OPTIONS | {"forceinline": True, "no_cpython_wrapper": True})
 
 
 @cache
@@ -104,7 +104,7 @@ class Cpu(Device):
 
     def upload(self, array: np.ndarray) -> Array:
         # Numba would compile again for a read-only or strided array.
-        return np.require(array, requirements="CAW")
+        return np.require(array, requirements=("C", "A", "W"))
 
     def download(self, array: Array) -> np.ndarray:
         return array

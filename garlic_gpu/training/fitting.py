@@ -57,8 +57,8 @@ def _rescale_inputs(network: nn.Sequential, offset: Tensor, scale: Tensor) -> No
     layer = network[0]
     assert isinstance(layer, nn.Linear)
     with torch.no_grad():
-        layer.bias += layer.weight @ offset
-        layer.weight *= scale
+        layer.bias.add_(layer.weight @ offset)
+        layer.weight.mul_(scale)
 
 
 def _forward(network: nn.Sequential, rows: Tensor, dropout: float) -> Tensor:

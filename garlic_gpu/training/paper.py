@@ -41,7 +41,7 @@ def _has_both(rows: Rows) -> bool:
 
 def fit_paper(training: Rows, validation: Rows, start: Weights, seed: int) -> Weights:
     """Each class starts from a network for all energies, which stands in where a class has too few clusters."""
-    fitted = {}
+    fitted: Weights = {}
     for side in ("far", "near"):
         classes = [k for k, name in enumerate(PAPER_CLASSES) if side in name]
         pooled = (

@@ -1,7 +1,6 @@
 """`train`: every network of both presets, in the order in which they feed each other."""
 
 import logging
-import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -158,17 +157,17 @@ def _check_amount(split: Split, from_scratch: bool) -> bool:
     return hadrons >= MIN_HADRONS
 
 
-def _starting_model(detector: Detector, start: str | os.PathLike[str] | None) -> PhotonModel | None:
+def _starting_model(detector: Detector, start: str | Path | None) -> PhotonModel | None:
     return read_photon_model(start) if start else shipped_model(detector) or shipped_model(load_detector("ild"))
 
 
 def train(
-    inputs: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
-    output: str | os.PathLike[str],
+    inputs: str | Path | Iterable[str | Path],
+    output: str | Path,
     *,
     detector: Detector | str | Path | None = None,
     config: Config | str | Path | None = None,
-    start: str | os.PathLike[str] | None = None,
+    start: str | Path | None = None,
     from_scratch: bool = False,
     variations: int = 4,
     count_hits: bool | None = None,
@@ -193,9 +192,9 @@ def train(
     if variations < 0 or seed < 0:
         raise ConfigError("variations and seed cannot be negative")
     settings = load_config(None, config)
-    listed = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
+    listed = [inputs] if isinstance(inputs, str | Path) else list(inputs)
     paths = [path for _, path in expand_inputs(listed, on_duplicate=LOG.warning)]
-    check_target(output, overwrite, [*paths, *map(os.fspath, listed)])
+    check_target(output, overwrite, [*paths, *listed])
     with atomic_write(output) as draft, repeatable(), torch.random.fork_rng(devices=[]):
         draft.touch()  # an unwritable place is found now, not after training
         split = read_split(paths, detector, tracks, max_events, VALIDATION_SHARE, seed)

@@ -8,7 +8,6 @@ import scipy.sparse
 from garlic_gpu.detector.description import Detector
 from garlic_gpu.detector.geometry import face_normals
 from garlic_gpu.detector.helix import GEV_PER_TESLA_MM
-from garlic_gpu.evaluation.columns import vectors
 from garlic_gpu.evaluation.truth import NEUTRAL_HADRON, PHOTON
 from garlic_gpu.io import Jagged, build_events
 from garlic_gpu.training.sample import Labelled
@@ -63,7 +62,7 @@ def move_neutrals(old: Labelled, random: np.random.Generator) -> Labelled:
     """
     truth, detector, hits = old.truth, old.detector, Jagged.from_awkward(old.events["hits"])
     links, n = truth.deposit.tocoo(), len(truth.pdg)
-    points = vectors(hits)
+    points = hits.vectors()
     face, scale = (column[links.row] for column in _faces(points, detector))
     points, particle = points[links.row], links.col
 
@@ -130,7 +129,7 @@ def add_faults(old: Labelled, faults: Faults, random: np.random.Generator) -> La
         deposit.resize(len(order), deposit.shape[1])
         deposit = deposit[order]
 
-    points = vectors(tracks)
+    points = tracks.vectors()
     face, _ = _faces(points * 1.0001, old.detector)  # a state on the front face may round to just before it
     smear = faults.track_smear_mm * random.normal(size=(len(points), 2))
     per_gev = (
