@@ -12,6 +12,7 @@ from garlic_gpu.detector.description import Detector
 from garlic_gpu.errors import InputError
 from garlic_gpu.io.events import TrackOrigin
 
+CHUNK_HITS = 2_000_000  # the most that is read at once: 250 four-quark events, 40 MB
 EVENT_COST = 50  # in hits, so that a chunk of empty events is bounded too
 
 
@@ -26,8 +27,7 @@ class Job:
     detector: Detector | None = None
     tracks: TrackOrigin = "file"
     use_gpu: bool = False
-    chunk_hits: int = 2_000_000
-    """The most hits read at once: 250 four-quark events, 40 MB."""
+    chunk_hits: int = CHUNK_HITS
     cpu_batch_hits: int = 250_000
     gpu_batch_hits: int = 8_000_000
     """Chunks are gathered across files up to this size, below which a card waits for Python."""

@@ -12,6 +12,7 @@ from garlic_gpu.config import Config
 from garlic_gpu.detector.description import Detector
 from garlic_gpu.errors import ConfigError
 from garlic_gpu.io.events import TrackOrigin
+from garlic_gpu.models.card import read_photon_model
 from garlic_gpu.run.chunks import Chunk, Failure, Job, Piece
 from garlic_gpu.run.driver import Summary, run_job
 from garlic_gpu.run.gpus import visible_cards
@@ -74,6 +75,8 @@ def reconstruct_files(
     if cluster is not None:
         threads = threads or 1
     reconstruction = Reconstruction.resolved(preset, config, min_score, detector, model, device, threads, tracks, hits)
+    if reconstruction.model:
+        read_photon_model(reconstruction.model)  # a mistyped path should not wait for the batch queue
     # A remote cluster may have cards though this machine has none.
     use_gpu = device != "cpu" if scheduler is not None else select_device(device).name == "cuda"
     return run_job(

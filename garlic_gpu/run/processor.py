@@ -2,6 +2,7 @@
 
 import warnings
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,15 @@ from coffea.processor import ProcessorABC
 from garlic_gpu.config import Config
 from garlic_gpu.detector.description import Detector
 from garlic_gpu.errors import GarlicError
-from garlic_gpu.io import as_events
+from garlic_gpu.io import as_events, open_source
 from garlic_gpu.io.events import TrackOrigin
 from garlic_gpu.io.paths import resolve
+from garlic_gpu.run.chunks import CHUNK_HITS, split_by_hits
 from garlic_gpu.run.dataset_tables import DatasetTables, Draft
 from garlic_gpu.run.histograms import Tally, report, tally
 from garlic_gpu.run.reconstruction import Reconstruction
+
+LARGE_CHUNK = 500  # events
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ def _events_by_file(chunks: list[_Done]) -> dict[str, int]:
             warnings.warn(
                 f"{chunk.file}: entries {reached[chunk.file]} to {chunk.start - 1} were skipped", stacklevel=2
             )
-        counts[chunk.file] += chunk.stop - chunk.start
+        counts[chunk.file] += chunk.tally["n_events",]
         reached[chunk.file] = chunk.stop
     return dict(counts)
 
@@ -85,23 +89,33 @@ class GarlicProcessor(ProcessorABC):
         )
         self._tables = None if output is None else DatasetTables(Path(output), overwrite)
 
+    def _portions(self, events: ak.Array, file: str) -> Iterator[tuple[int, int, ak.Array, Detector]]:
+        """NanoEvents load a column for the whole chunk at once, so a large chunk is read from its file in portions."""
+        options = self.reconstruction.detector, self.reconstruction.tracks
+        start = events.metadata.get("entrystart", 0)
+        stop = events.metadata.get("entrystop", start + len(events))
+        if len(events) <= LARGE_CHUNK or len(events) != stop - start:
+            yield start, stop, *as_events(events, *options)
+            return
+        with open_source(file, *options) as source:
+            for first, last in split_by_hits(source.hit_counts()[start:stop], CHUNK_HITS):
+                yield start + first, start + last, source.read(start + first, start + last), source.detector
+
     def process(self, events: ak.Array) -> dict[str, Any]:
-        dataset = events.metadata["dataset"]
+        dataset, file = events.metadata["dataset"], resolve(events.metadata["filename"])
         if self._tables:
             self._tables.check_free(dataset)
-        chunk, detector = as_events(events, self.reconstruction.detector, self.reconstruction.tracks)
-        try:
-            result = self.reconstruction(chunk)
-        except OSError as error:  # not the input's fault, so skipbadfiles must not see it
-            raise GarlicError(f"the reconstruction failed: {error}") from None
-
-        file = resolve(events.metadata["filename"])
-        start = events.metadata.get("entrystart", 0)
-        draft = None
-        if self._tables:
-            draft = self._tables.write(file, start, result, self.reconstruction.describe(detector))
-        done = _Done(file, start, start + len(result), tally(result), draft)
-        return {dataset: {**report([done.tally]), "chunks": [done]}}
+        done = []
+        for start, stop, portion, detector in self._portions(events, file):
+            try:
+                result = self.reconstruction(portion)
+            except OSError as error:  # not the input's fault, so skipbadfiles must not see it
+                raise GarlicError(f"the reconstruction failed: {error}") from None
+            draft = None
+            if self._tables:
+                draft = self._tables.write(file, start, result, self.reconstruction.describe(detector))
+            done.append(_Done(file, start, stop, tally(result), draft))
+        return {dataset: {**report([each.tally for each in done]), "chunks": done}}
 
     def postprocess(self, accumulator: dict[str, Any]) -> dict[str, Any]:
         for dataset, out in accumulator.items():

@@ -27,7 +27,7 @@ def wait_for(condition, seconds=240):
 @dataclass(frozen=True)
 class Light:
     threshold: float = 0.3
-    detector = None
+    detector = model = None
 
     def __call__(self, events):
         if "GATE" in os.environ and any("gated" in Path(file).name for file in events.file.tolist()):

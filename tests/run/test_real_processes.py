@@ -101,6 +101,14 @@ def test_a_stopped_run_is_completed_by_a_rerun(stop, status, options, reco, copi
     assert_complete(output, files)
 
 
+def test_ctrl_c_while_the_workers_start(reco, copies, tmp_path):
+    run = reco(*copies("gated"), "-o", tmp_path / "out", "--workers=1")
+    wait_for(lambda: run.process.poll() is not None or len(psutil.Process(run.process.pid).children()) > 1)
+    os.killpg(run.process.pid, signal.SIGINT)
+    assert run.end()[0] == 130
+    assert not (tmp_path / "out").exists()
+
+
 def test_a_terminated_run_leaves_no_file(reco, copies, tmp_path):
     run = reco(*copies("a", "gated"), "-o", tmp_path / "out" / "photons.parquet")
     run.wait_at_gate()

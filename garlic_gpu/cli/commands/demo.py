@@ -30,7 +30,7 @@ def demo(
     device: options.DeviceOption = "auto",
     overwrite: options.OverwriteOption = False,
 ) -> None:
-    """Reconstruct eight simulated ILD events, and draw the first."""
+    """Reconstruct eight simulated ILD events, and draw one."""
     collect_garbage_rarely()
     import awkward as ak
 
@@ -48,7 +48,7 @@ def demo(
     with PhotonTableWriter(table, {**result.attrs["provenance"], "demo": True}) as writer:
         writer.write(result[[field for field in result.fields if field not in DISPLAY_ONLY]])
     with atomic_write(picture) as draft:
-        show(events, 0, result).savefig(draft, format="png")
+        show(events, 1, result).savefig(draft, format="png")
 
     print("Simulated ILD events: e+e- to four quarks at 500 GeV\n")
     print("entry   hits  tracks  photons  their energy (GeV)  pi0s")
