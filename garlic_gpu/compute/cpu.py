@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 # Kernels allocate nothing, so they need not count references to the arrays that they pass around.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_CALLEE_OPTIONS: dict[str, Any] = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
 _binding = threading.Lock()
 
 
@@ -38,7 +39,7 @@ def _fingerprint(function: FunctionType) -> str:
 def _callee(value: Any) -> Any:
     if not isinstance(value, FunctionType):
         return value
-    return numba.njit(rebind(value, _callee), **_OPTIONS | {"forceinline": True, "no_cpython_wrapper": True})
+    return numba.njit(rebind(value, _callee), **_CALLEE_OPTIONS)
 
 
 @cache

@@ -29,6 +29,8 @@ from garlic_gpu.training.sample import Labelled
 
 SOFT_PEAK_MIPS = 25.0
 SOFT_PEAK_SHARE = 0.3
+TRUE_PHOTON_WEIGHT, SECONDARY_WEIGHT = 1.5, 0.45
+"""Photons made in the detector point anywhere, and learning to accept them all would let hadrons' fragments in."""
 HIT_SHARE = 0.05
 """Of hits of one MIP, the share that is trained on; larger hits are taken more often."""
 
@@ -111,7 +113,9 @@ class Proposal:
         }
 
     def identity_rows(self) -> Rows:
-        return {"inputs": np.log1p(self.identity), "target": self.is_real}
+        is_true = self.sample.truth.is_true_photon[self.photon]
+        weight = np.where(self.is_real, np.where(is_true, TRUE_PHOTON_WEIGHT, SECONDARY_WEIGHT), 1).astype(np.float32)
+        return {"inputs": np.log1p(self.identity), "target": self.is_real, "weight": weight}
 
     def energy_rows(self) -> Rows:
         """The accepted, resolved candidates that stand for one true photon alone."""

@@ -41,7 +41,7 @@ MAX_VARIED_HITS = 60_000_000
 PLANS = {
     "peak": Plan(hidden=(96, 48), outputs=len(Source) + 1, epochs=4, dropout=0.05),
     "link": Plan(hidden=(32, 16), outputs=1, epochs=5, batch=2048, rate=6e-3, decay=0.01),
-    "identity": Plan(hidden=(128, 64), outputs=1, epochs=4, batch=256, rate=2e-3, decay=0.1, dropout=0.15),
+    "identity": Plan(hidden=(128, 64), outputs=1, epochs=4, batch=256, rate=2e-3, decay=0.3, dropout=0.25),
     "energy": Plan(hidden=(48, 32), outputs=2, epochs=6, batch=256, decay=0.1),
     "electron": Plan(hidden=(32, 16), outputs=1, epochs=15, batch=256),
 }
