@@ -100,6 +100,8 @@ class Best(Settings):
 
 class Conversions(Settings):
     min_radius_mm: float = Field(default=10.0, ge=0)
+    min_impact_mm: float = Field(default=0.04, ge=0)
+    """One track at least must miss the beam by this much, or both may have come from the collision."""
     max_gap_mm: float = Field(default=3.5, gt=0)
     """Between the two circles, where they are nearest."""
     max_z_gap_mm: float = Field(default=5.0, gt=0)

@@ -12,18 +12,22 @@ from garlic_gpu.stages.partners import mutual
 
 COLUMNS = ("px", "py", "pz", "energy", "vertex.x", "vertex.y", "vertex.z")
 MAX_PATH_MM = 600.0
-"""From a track's first hit to the vertex."""
+"""From the vertex to a track's first hit."""
+VERTEX_ERROR_MM = 20.0
+"""How far behind a first hit the vertex may seem to lie: that of two nearly parallel tracks is vague."""
 MAX_MASS_GEV = 0.05
 
 
 @kernel
 def _find_circles(n: int, helices: Array, circles: Array) -> None:
+    """Each track's centre, its signed radius, and how closely it passes the beam."""
     for t in range(first(), n, stride()):
         radius = 1.0 / helices[t, OMEGA]
         across = sqrt(helices[t, DX] * helices[t, DX] + helices[t, DY] * helices[t, DY])
         circles[t, 0] = helices[t, X] + radius * helices[t, DY] / across
         circles[t, 1] = helices[t, Y] - radius * helices[t, DX] / across
         circles[t, 2] = radius
+        circles[t, 3] = fabs(sqrt(squared(circles[t, 0], circles[t, 1], 0.0)) - fabs(radius))
 
 
 def _path_to(helices: Array, circles: Array, t: int, toward_x: float, toward_y: float) -> float:
@@ -47,7 +51,7 @@ def _find_partners(
                 continue
             x, y = circles[other, 0] - circles[t, 0], circles[other, 1] - circles[t, 1]
             gap = sqrt(x * x + y * y) - fabs(circles[t, 2]) - fabs(circles[other, 2])
-            if fabs(gap) > max_gap:
+            if fabs(gap) > max_gap or max(circles[t, 3], circles[other, 3]) < cuts[4]:
                 continue
             path, other_path = _path_to(helices, circles, t, x, y), _path_to(helices, circles, other, -x, -y)
             ax, ay, az, adx, ady = advance(helices, t, path)
@@ -59,9 +63,8 @@ def _find_partners(
             opening = sqrt(squared(adx - bdx, ady - bdy, helices[t, DZ] - helices[other, DZ]))
             pointing = sqrt(squared(ux - vx, uy - vy, uz - vz))
             radius = sqrt(x * x + y * y)
-            placed = (
-                radius >= min_radius and radius < geometry[RADIUS] and max(fabs(path), fabs(other_path)) < MAX_PATH_MM
-            )
+            placed = radius >= min_radius and radius < geometry[RADIUS] and min(path, other_path) > -MAX_PATH_MM
+            placed = placed and max(path, other_path) < VERTEX_ERROR_MM
             light = opening < max_angle and opening * sqrt(p * q) < MAX_MASS_GEV
             misfit = squared(gap / max_gap, (az - bz) / max_z_gap, opening / max_angle)
             if placed and light and pointing < max_angle and fabs(az - bz) <= max_z_gap and misfit < least:
@@ -76,8 +79,9 @@ def find_conversions(
 ) -> tuple[Array, Array]:
     """For each track, its partner or -1, and a row of COLUMNS. `helices` start at the tracks' first hits."""
     xp, n = device.xp, len(helices)
-    circles, partner, rows = xp.empty((n, 3)), xp.empty(n, np.int32), xp.zeros((n, len(COLUMNS)))
-    cuts = np.array([settings.min_radius_mm, settings.max_gap_mm, settings.max_z_gap_mm, settings.max_angle])
+    circles, partner, rows = xp.empty((n, 4)), xp.empty(n, np.int32), xp.zeros((n, len(COLUMNS)))
+    limits = settings.max_gap_mm, settings.max_z_gap_mm, settings.max_angle
+    cuts = np.array([settings.min_radius_mm, *limits, settings.min_impact_mm])
     _find_circles(device, n, helices, circles)
     _find_partners(device, n, geometry, helices, circles, offsets, device.upload(cuts), partner, rows)
     return mutual(device, partner), rows

@@ -60,6 +60,11 @@ def test_a_conversion_is_found_at_its_vertex_among_other_tracks():
     assert (conversion.pt, conversion.phi, conversion.pz) == pytest.approx((2.5, phi, 2.5 * slope), rel=1e-4)
 
 
+def test_two_hadrons_from_the_origin_that_curve_into_parallel_are_no_conversion():
+    tracks = [leaving([0, 0, 0], 0.008, 0, 2.0, 1, 16), leaving([0, 0, 0], -0.008, 0, 2.0, -1, 16)]
+    assert len(reconstruct(event_of_hits([], tracks), "best").conversions[0]) == 0
+
+
 @pytest.mark.parametrize(
     ("radius", "phi", "charge", "slope"),
     [(0, 0, -1, 0), (300, 0, 1, 0), (300, 0.5, -1, 0), (300, 0, -1, 0.2)],
