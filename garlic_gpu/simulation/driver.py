@@ -1,6 +1,7 @@
 """A job from its first chunk to the finished table."""
 
 import math
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, wait
 from contextlib import contextmanager
@@ -90,6 +91,7 @@ def _chunk_events(job: Job, n_events: int, workers: int) -> int:
 @contextmanager
 def _pool(workers: int, environment: dict[str, str], log: Path) -> Iterator[Executor]:
     """Unlike multiprocessing's, these workers don't run the caller's script again."""
+    earlier_threads = set(threading.enumerate())
     pool = loky.ProcessPoolExecutor(
         workers,
         timeout=IDLE_SECONDS,
@@ -103,6 +105,9 @@ def _pool(workers: int, environment: dict[str, str], log: Path) -> Iterator[Exec
         raise GarlicError(f"a Geant4 process died; {log} has its last words, and the same command resumes") from None
     finally:
         pool.shutdown(kill_workers=True)
+        # The pool's feeder thread frees a semaphore as it ends. Cut short by the program's exit, it warns of a leak.
+        for thread in set(threading.enumerate()) - earlier_threads:
+            thread.join(1)
 
 
 def _simulate(

@@ -10,6 +10,7 @@ import numpy as np
 from garlic_gpu.errors import ConfigError
 from garlic_gpu.simulation.volumes import World
 
+UNPHYSICAL = {"geantino", "chargedgeantino", "GenericIon", "opticalphoton"}
 NEUTRON_TIME_LIMIT = "/physics_engine/neutron/timeLimit 100 ns"  # a detector's readout window
 
 
@@ -40,7 +41,7 @@ class Engine:
     def particle(self, name: str) -> tuple[int, float, float]:
         """The PDG code, charge and mass of the particle that Geant4 calls `name`."""
         found = g4.G4ParticleTable.GetParticleTable().FindParticle(name)
-        if found is None or found.IsShortLived() or not found.GetPDGEncoding():
+        if found is None or found.IsShortLived() or name in UNPHYSICAL:
             raise ConfigError(f"Geant4 cannot shoot '{name}'; give a name such as e-, e+, gamma, mu-, pi+ or neutron")
         return found.GetPDGEncoding(), found.GetPDGCharge(), found.GetPDGMass() / g4.GeV
 
@@ -59,9 +60,14 @@ class Engine:
         return Shower(endpoint, list(self._deposits))
 
 
-def _apply(command: str) -> None:
-    if status := g4.G4UImanager.GetUIpointer().ApplyCommand(command):
-        raise ConfigError(f"Geant4 refused '{command}' (status {status}); commands run before its initialisation")
+def _apply(text: str) -> None:
+    """Not through ApplyCommand, whose binding drops the status."""
+    path, _, parameters = text.strip().partition(" ")
+    command = g4.G4UImanager.GetUIpointer().GetTree().FindPath(path) if path.startswith("/") else None
+    if command is None or not command.IsAvailable():
+        raise ConfigError(f"Geant4 has no command '{path}' that can run before it is initialised")
+    if command.DoIt(parameters.strip()) or command.IfCommandFailed():
+        raise ConfigError(f"Geant4 refused the parameters of '{text}'")
 
 
 class _Construction(g4.G4VUserDetectorConstruction):

@@ -1,15 +1,19 @@
 """Where plates, sensors and cells lie. Plain numbers, which `volumes` turns into Geant4's solids."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from garlic_gpu.detector.description import Detector, Stack
 from garlic_gpu.errors import ConfigError
-from garlic_gpu.leakage.layers import BARREL_SIDES, N_LAYERS, RESIN_X0, SILICON_X0, TUNGSTEN_X0, ThinLayers
+from garlic_gpu.leakage.layers import BARREL_SIDES, N_LAYERS, SILICON_X0, TUNGSTEN_X0, ThinLayers
 
+RESIN = "G4_BAKELITE"
+# A description names no materials. With aluminium for the copper-rich boards, and each plate close to its sensor,
+# showers have the width and the number of hits of CLD's full simulation.
+BOARD, BOARD_X0, BOARD_CLEARANCE = "G4_Al", 88.97, 0.15
 MAX_CELL_KEY = 2**31 - 1  # Geant4's scorers index cells with an int
 # SiD's barrel, from the ILC Technical Design Report, volume 4.
 SID_RADIUS, SID_HALF_LENGTH, SID_CELL = 1264.0, 1765.0, 3.5
@@ -17,24 +21,29 @@ SID_RADIUS, SID_HALF_LENGTH, SID_CELL = 1264.0, 1765.0, 3.5
 
 @dataclass(frozen=True)
 class Sandwich:
-    """Sensors in resin, with a tungsten plate midway between each and the one before it. Depths are in mm."""
+    """Sensors in a filler, each with a tungsten plate in front of it. Depths are in mm."""
 
     sensor_depth: np.ndarray
     plate_thickness: np.ndarray
     silicon: float
+    filler: str
+    """Geant4's name."""
+    clearance: float
+    """Between a plate and its sensor, where there is room."""
 
     @classmethod
     def described(cls, stack: Stack, silicon: float, name: str) -> "Sandwich":
         """Plates just thick enough to give the described radiation lengths."""
         depth = np.array(stack.layer_depth)
-        space = cls(depth, np.zeros_like(depth), silicon).space
-        plate = (np.array(stack.layer_x0) - silicon / SILICON_X0 - space / RESIN_X0) / (1 / TUNGSTEN_X0 - 1 / RESIN_X0)
+        bare = cls(depth, np.zeros_like(depth), silicon, BOARD, BOARD_CLEARANCE)
+        space = bare.space
+        plate = (np.array(stack.layer_x0) - silicon / SILICON_X0 - space / BOARD_X0) / (1 / TUNGSTEN_X0 - 1 / BOARD_X0)
         if (crowded := np.flatnonzero(np.maximum(plate, 0) > space + 1e-6)).size:
             raise ConfigError(
                 f"{name}: layer {crowded[0]} has no room for its silicon and {stack.layer_x0[crowded[0]]} X0 of "
                 "tungsten; correct layer_depth, layer_x0 or silicon_thickness"
             )
-        return cls(depth, np.where(plate > 0.01, np.minimum(plate, space), 0), silicon)
+        return replace(bare, plate_thickness=np.where(plate > 0.01, np.minimum(plate, space), 0))
 
     @property
     def space(self) -> np.ndarray:
@@ -42,7 +51,8 @@ class Sandwich:
 
     @property
     def plate_depth(self) -> np.ndarray:
-        return self.sensor_depth - self.silicon / 2 - self.space / 2
+        clearance = np.minimum(self.clearance, self.space - self.plate_thickness)
+        return self.sensor_depth - self.silicon / 2 - self.plate_thickness / 2 - clearance
 
     @property
     def thickness(self) -> float:
@@ -149,7 +159,7 @@ class EndcapLayout:
 
 def paper_barrel(layers: ThinLayers) -> BarrelLayout:
     depth = layers.pitch * np.arange(1, N_LAYERS + 1) - layers.silicon / 2
-    sandwich = Sandwich(depth, np.full(N_LAYERS, layers.tungsten), layers.silicon)
+    sandwich = Sandwich(depth, np.full(N_LAYERS, layers.tungsten), layers.silicon, RESIN, layers.gap / 2)
     layout = BarrelLayout(sandwich, SID_CELL, BARREL_SIDES, 0.0, SID_RADIUS, SID_HALF_LENGTH, overlapping=True)
     if layout.n_rows.min() < 1:
         raise ConfigError(f"{N_LAYERS} layers of {layers.pitch:g} mm are too deep for SiD's modules; make them thinner")

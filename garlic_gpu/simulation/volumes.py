@@ -7,9 +7,9 @@ from typing import Any
 import geant4_pybind as g4
 
 from garlic_gpu.leakage.layers import N_LAYERS, ThinLayers
-from garlic_gpu.simulation.layout import BarrelLayout, EndcapLayout
+from garlic_gpu.simulation.layout import RESIN, BarrelLayout, EndcapLayout
 
-AIR, RESIN, SILICON, TUNGSTEN, VACUUM = "G4_AIR", "G4_BAKELITE", "G4_Si", "G4_W", "G4_Galactic"
+AIR, SILICON, TUNGSTEN, VACUUM = "G4_AIR", "G4_Si", "G4_W", "G4_Galactic"
 STACK_HALF_WIDTH = 600.0
 Volume = Any  # a G4LogicalVolume
 _SOLIDS: list[Any] = []  # Python would free some kinds of solid while Geant4 still points at them
@@ -93,7 +93,7 @@ def _add_barrel(layout: BarrelLayout, world: Volume) -> Volume:
         if thickness
     ]
     for side in range(layout.sides):
-        module = trapezoid("module", RESIN, middle, sandwich.thickness)
+        module = trapezoid("module", sandwich.filler, middle, sandwich.thickness)
         for plate, depth in plates:
             _place(plate, module, depth - middle)
         for layer, sensor in enumerate(sensors):
@@ -121,16 +121,19 @@ def _add_endcaps(layout: EndcapLayout, world: Volume) -> Volume:
 
     cell, sensor = (
         _box("cell", SILICON, size / 2, size / 2, sandwich.silicon / 2),
-        disc("sensor", RESIN, sandwich.silicon),
+        disc("sensor", sandwich.filler, sandwich.silicon),
     )
     for index, (x, y, count) in enumerate(layout.rows):
         row = _box("row", SILICON, count * size / 2, size / 2, sandwich.silicon / 2)
         _place(_repeat(cell, row, g4.kXAxis, int(count), size), sensor, 0, index, x + (count - 1) * size / 2, y)
 
     for layer, (depth, plate) in enumerate(zip(sandwich.plate_depth, sandwich.plate_thickness, strict=True)):
-        board = (sandwich.space[layer] - plate) / 2
+        behind = sandwich.sensor_depth[layer] - sandwich.silicon / 2 - depth - plate / 2
+        boards = {-1: sandwich.space[layer] - plate - behind, 1: behind}
         slices = [("plate", TUNGSTEN, plate, depth)]
-        slices += [("board", RESIN, board, depth + side * (plate + board) / 2) for side in (-1, 1)]
+        slices += [
+            ("board", sandwich.filler, board, depth + side * (plate + board) / 2) for side, board in boards.items()
+        ]
         discs = [(disc(name, material, thickness), at) for name, material, thickness, at in slices if thickness > 1e-4]
         for module, sign in enumerate((1, -1)):
             for volume, at in discs:

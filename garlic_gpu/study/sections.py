@@ -59,7 +59,7 @@ def describe_regressor(page: Page, result: DesignResult) -> None:
     page.text(
         f"{'The shipped model' if result.model.sha256 else 'A new model'}, trained on {card.n_showers:,} showers of "
         f"random energy and valid for {card.validity}, is tested on fixed energies. The plain sum counts "
-        f"each thick layer twice. The floor is that sum for {result.design.floor}, the same sampling through all layers."
+        f"each thick layer twice. The floor is that sum for {result.design.floor}, the same sampling to the end."
     )
     header = ["GeV", "Degrees", "Showers", "Bias", "Plain sum", "Regressor", "Floor", "Over floor", "Within error"]
     page.table(header, map(_regressor_row, trials), "Bias, three resolutions and the share within its error, in %.", 0)

@@ -60,9 +60,17 @@ def test_a_muon_crosses_the_barrels_overlap_where_geometry_says(tmp_path):
     assert np.median(showers["module_radius"][:, 60]) == pytest.approx(1267.6 / np.cos(np.radians(20)), abs=1.5)
 
 
-def test_an_unknown_particle_is_named_and_leaves_nothing(tmp_path):
-    with pytest.raises(ConfigError, match="cannot shoot 'electron'"):
-        simulate(tmp_path / "out.parquet", particle="electron", energy=1, workers=1)
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"particle": "electron"}, "cannot shoot 'electron'"),
+        ({"commands": ["/run/setCat 1 mm"]}, "no command '/run/setCat'"),
+        ({"commands": ["/run/setCut 1 GeV"]}, "refused the parameters"),
+    ],
+)
+def test_what_geant4_does_not_know_is_named_and_leaves_nothing(tmp_path, options, message):
+    with pytest.raises(ConfigError, match=message):
+        simulate(tmp_path / "out.parquet", energy=1, workers=1, **options)
     assert not list(tmp_path.iterdir())
 
 

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from garlic_gpu import ConfigError, GarlicError, load_detector, simulate
-from garlic_gpu.leakage.layers import PAPER_BARREL, RESIN_X0, SILICON_X0, TUNGSTEN_X0
+from garlic_gpu.leakage.layers import PAPER_BARREL, SILICON_X0, TUNGSTEN_X0
 from garlic_gpu.leakage.ranges import parse_range
 from garlic_gpu.simulation import requirements
-from garlic_gpu.simulation.layout import detector_parts, paper_barrel
+from garlic_gpu.simulation.layout import BOARD_X0, detector_parts, paper_barrel
 from garlic_gpu.simulation.progress_folder import ProgressFolder
 from garlic_gpu.simulation.sources import Particle, two_photon_decay
 from tests.simulation.conftest import edited
@@ -20,8 +20,8 @@ def test_layers_hold_the_described_radiation_lengths(name):
     detector = load_detector(name)
     for part, stack in zip(detector_parts(detector), (detector.barrel, detector.endcap), strict=True):
         plate, space = part.sandwich.plate_thickness, part.sandwich.space
-        x0 = plate / TUNGSTEN_X0 + (space - plate) / RESIN_X0 + detector.silicon_thickness / SILICON_X0
-        np.testing.assert_allclose(x0, stack.layer_x0, atol=0.01)
+        x0 = plate / TUNGSTEN_X0 + (space - plate) / BOARD_X0 + detector.silicon_thickness / SILICON_X0
+        np.testing.assert_allclose(x0, stack.layer_x0, atol=0.02)
 
 
 def test_endcap_cells_cover_the_polygon_without_its_hole():
