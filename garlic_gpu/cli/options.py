@@ -8,7 +8,7 @@ import typer
 InputsArgument = Annotated[
     list[str],
     typer.Argument(
-        metavar="INPUT...",
+        metavar="INPUT",
         help="ROOT files, folders, globs, URLs, lists (.txt, .list), coffea filesets (.json) or hit tables (.parquet).",
         show_default=False,
     ),

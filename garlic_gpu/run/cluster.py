@@ -10,6 +10,7 @@ from multiprocessing import resource_tracker
 
 import dask
 from distributed import Client, Nanny, Scheduler, SpecCluster
+from distributed.utils import silence_logging_cmgr
 
 from garlic_gpu.errors import GarlicError
 from garlic_gpu.run.on_dask import GPU
@@ -73,10 +74,15 @@ def local_cluster(n_workers: int, cards: Sequence[str] = ()) -> Iterator[Client]
         yield client
 
 
-def connect(address: str) -> Client:
-    try:
-        return Client(address, set_as_default=False)
-    except (OSError, ValueError, TypeError) as error:
-        raise GarlicError(
-            f"no Dask scheduler answers at {address} ({error}); give the address that it printed, as tcp://HOST:PORT"
-        ) from None
+@contextmanager
+def connect(address: str) -> Iterator[Client]:
+    # The client would log tracebacks for a lost scheduler, which the executor reports.
+    with silence_logging_cmgr(logging.CRITICAL):
+        try:
+            client = Client(address, set_as_default=False)
+        except (OSError, ValueError, TypeError) as error:
+            raise GarlicError(
+                f"no Dask scheduler answers at {address} ({error}); give the address that it printed, as tcp://HOST:PORT"
+            ) from None
+        with client:
+            yield client

@@ -1,14 +1,11 @@
 """A job over many inputs, from the list of files to the finished output."""
 
 import warnings
-from collections import Counter
 from collections.abc import Callable, Generator, Sequence
 from contextlib import AbstractContextManager, closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
-
-import awkward as ak
 
 from garlic_gpu.atomic import check_target
 from garlic_gpu.errors import ConfigError, GarlicError, InputError
@@ -17,6 +14,7 @@ from garlic_gpu.io.paths import is_url
 from garlic_gpu.run.chunks import Chunk, Failure, Input, Job, Piece
 from garlic_gpu.run.fingerprint import fingerprint
 from garlic_gpu.run.in_process import run_in_process
+from garlic_gpu.run.ledger import Forecast, Ledger, Summary
 from garlic_gpu.run.locking import writing
 from garlic_gpu.run.part_folder import PartFolder, part_folder
 from garlic_gpu.run.resume import differences, refusal
@@ -27,65 +25,7 @@ TABLE_SUFFIXES = {".parquet", ".root"}
 OTHER_FORMATS = {".arrow", ".csv", ".feather", ".h5", ".hdf5", ".json", ".npz", ".parq", ".pq", ".slcio", ".txt"}
 
 
-@dataclass(frozen=True)
-class Summary:
-    n_files: int
-    n_events: int
-    """In the output."""
-    n_new_events: int
-    n_new_photons: int
-    """Those of this run, without what an earlier run left in the folder."""
-    skipped: dict[str, str]
-    """The reason for each file that was skipped."""
-
-
-class _Ledger:
-    """What has become of each input."""
-
-    def __init__(self, skip_bad_files: bool, notice: Callable[[str], None]) -> None:
-        self._skip_bad_files, self._notice = skip_bad_files, notice
-        self.skipped: dict[str, str] = {}
-        self.fingerprints: dict[str, str] = {}
-        self.events: Counter[str] = Counter()
-        self.new_events: Counter[str] = Counter()
-        self.new_photons: Counter[str] = Counter()
-
-    def reject(self, file: str, reason: str) -> None:
-        if not self._skip_bad_files:
-            raise InputError(reason)
-        self._notice(f"Skipped: {reason}")
-        self.skipped[file] = reason
-        del self.events[file], self.new_events[file], self.new_photons[file]
-
-    def count(self, piece: Piece) -> None:
-        file = piece.input.file
-        self.events[file] += len(piece.rows)
-        self.new_events[file] += len(piece.rows)
-        self.new_photons[file] += int(ak.sum(ak.num(piece.rows["photons"])))
-
-    def summary(self) -> Summary:
-        return Summary(
-            len(self.events), self.events.total(), self.new_events.total(), self.new_photons.total(), self.skipped
-        )
-
-
-class _Forecast:
-    """Events done and expected. A file that has not been opened yet counts as the mean of the others."""
-
-    def __init__(self, chunks: Sequence[Chunk], kept: Counter[str]) -> None:
-        self._unopened, self._kept = {chunk.input.file for chunk in chunks}, Counter(kept)
-        self._done = self._expected = self._n_opened = 0
-
-    def after(self, piece: Piece) -> tuple[int, int]:
-        if (file := piece.input.file) in self._unopened:
-            self._unopened.remove(file)
-            self._n_opened += 1
-            self._expected += piece.input.end(piece.n_events) - self._kept[file]
-        self._done += len(piece.rows)
-        return self._done, self._expected + self._expected * len(self._unopened) // self._n_opened
-
-
-def _first_events(inputs: Sequence[Input], n_events: int, job: Job, ledger: _Ledger) -> list[Input]:
+def _first_events(inputs: Sequence[Input], n_events: int, job: Job, ledger: Ledger) -> list[Input]:
     chosen = []
     for source in inputs:
         if n_events <= 0:
@@ -146,7 +86,7 @@ def run_job(
     """Only this process writes, so workers need not see the output, and a lost worker cannot damage it."""
     sources = [Input(index, *named) for index, named in enumerate(expand_inputs(inputs, notice))]
     path = _check_output(output, [source.file for source in sources], overwrite)
-    ledger = _Ledger(skip_bad_files, notice)
+    ledger = Ledger(skip_bad_files, notice)
     for source in sources:  # a mistyped path should not surface hours into the run
         if not skip_bad_files and not is_url(source.file):
             fingerprint(source.file)
@@ -158,7 +98,7 @@ def run_job(
         for part in sink.kept:
             ledger.events[part.file] += part.stop - part.start
             ledger.fingerprints[part.file] = part.fingerprint
-        forecast = _Forecast(sink.chunks, ledger.events)
+        forecast = Forecast(sink.chunks, ledger.events)
 
         with closing(executor(job, sink.chunks)) as outcomes:
             for outcome in outcomes if sink.chunks else ():

@@ -14,9 +14,10 @@ from garlic_gpu.errors import ConfigError
 from garlic_gpu.io.events import TrackOrigin
 from garlic_gpu.models.card import read_photon_model
 from garlic_gpu.run.chunks import Chunk, Failure, Job, Piece
-from garlic_gpu.run.driver import Summary, run_job
+from garlic_gpu.run.driver import run_job
 from garlic_gpu.run.gpus import visible_cards
 from garlic_gpu.run.in_process import run_in_process
+from garlic_gpu.run.ledger import Summary
 from garlic_gpu.run.reconstruction import Reconstruction
 
 if TYPE_CHECKING:

@@ -50,7 +50,7 @@ def report(tallies: list[Tally]) -> dict[str, Any]:
     """The sum of the tallies, as numbers and `hist.Hist`s."""
     out: dict[str, Any] = {"cut_flow": {}, "histograms": {}}
     for key in tallies[0]:
-        total = sum(each[key] for each in tallies)
+        total: Any = sum(each[key] for each in tallies)
         match key:
             case ("histograms", name):
                 out["histograms"][name] = hist.Hist(AXES[name], data=total)

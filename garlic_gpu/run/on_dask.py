@@ -7,7 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from distributed import Client, Future, KilledWorker, as_completed
-from distributed.client import FutureCancelledError
+from distributed.client import ClosedClientError, FutureCancelledError
+from distributed.comm import CommClosedError
 
 from garlic_gpu.errors import GarlicError
 from garlic_gpu.run.chunks import EVENT_COST, BadFileError, Chunk, Failure, Job, Piece
@@ -65,10 +66,6 @@ class _Tasks:
         except KilledWorker:
             raise GarlicError(
                 f"workers kept dying on {chunk.input.file} from entry {chunk.start}; give them more memory or time"
-            ) from None
-        except FutureCancelledError as error:
-            raise GarlicError(
-                f"the Dask scheduler was lost or cancelled the work ({error.reason}); run again"
             ) from None
 
     def cancel(self) -> None:
@@ -129,5 +126,7 @@ def run_on_dask(client: Client, job: Job, chunks: Sequence[Chunk]) -> Outcomes:
             yield from _feed_cards(tasks, job, chunks, readers, len(workers) - len(readers))
         else:
             yield from _compute_where_read(tasks, job, chunks)
+    except (FutureCancelledError, ClosedClientError, CommClosedError):
+        raise GarlicError("the Dask scheduler went away or cancelled the work; start it and run again") from None
     finally:
         tasks.cancel()

@@ -11,7 +11,6 @@ from garlic_gpu.detector.description import Detector, load_detector
 from garlic_gpu.errors import ConfigError
 from garlic_gpu.io.events import TrackOrigin, check_track_origin
 from garlic_gpu.run.gpus import claim_card
-from garlic_gpu.tuning import reuse_freed_memory
 
 
 @dataclass(frozen=True)
@@ -52,14 +51,13 @@ class Reconstruction:
         )
 
     def __call__(self, events: ak.Array) -> ak.Array:
-        from garlic_gpu import api  # here, because workers that only read never need it
+        from garlic_gpu.api import reconstruct  # here, because workers that only read never need it
 
-        reuse_freed_memory()
         if self.device != "cpu":
             claim_card()  # before anything starts CUDA
-        return api.reconstruct(events, None, self.device, self.threads, self.hits, config=self.config, model=self.model)
+        return reconstruct(events, None, self.device, self.threads, self.hits, config=self.config, model=self.model)
 
     def describe(self, detector: Detector) -> dict[str, Any]:
-        from garlic_gpu import api
+        from garlic_gpu.api import provenance
 
-        return {**api.provenance(detector, None, self.config, self.model, self.tracks), "hits": self.hits}
+        return {**provenance(detector, None, self.config, self.model, self.tracks), "hits": self.hits}

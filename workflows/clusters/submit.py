@@ -10,6 +10,7 @@ client to `DaskExecutor(client=client)`.
 """
 
 import argparse
+import logging
 from contextlib import ExitStack, contextmanager
 
 from distributed import Client, LocalCluster
@@ -36,7 +37,7 @@ def cuda(size):
         cards = stack.enter_context(
             LocalCUDACluster(resources={"GPU": 1}, host="127.0.0.1", dashboard_address="127.0.0.1:0")
         )
-        reader = {"cls": Nanny, "options": {"nthreads": 1, "host": "127.0.0.1"}}
+        reader = {"cls": Nanny, "options": {"nthreads": 1, "host": "127.0.0.1", "silence_logs": logging.WARNING}}
         cards.worker_spec.update({f"reader-{number}": reader for number in range(size)})
         cards.scale(len(cards.worker_spec))
         with Client(cards) as client:

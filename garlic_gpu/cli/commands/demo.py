@@ -7,7 +7,6 @@ import typer
 
 from garlic_gpu.cli import options
 from garlic_gpu.errors import InputError
-from garlic_gpu.tuning import collect_garbage_rarely
 
 DISPLAY_ONLY = ["seeds", "impacts", "candidates", "hit_candidate", "hit_photon"]
 
@@ -31,7 +30,6 @@ def demo(
     overwrite: options.OverwriteOption = False,
 ) -> None:
     """Reconstruct eight simulated ILD events, and draw one."""
-    collect_garbage_rarely()
     import awkward as ak
 
     from garlic_gpu import api

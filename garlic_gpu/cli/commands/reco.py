@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from garlic_gpu.cli import options
-from garlic_gpu.tuning import collect_garbage_rarely
 
 
 def reco(
@@ -44,7 +43,6 @@ def reco(
     """Reconstruct the photons in EDM4hep files or hit tables."""
     # A batch system's first warning: clean up as for Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    collect_garbage_rarely()
     began = time.perf_counter()
     from garlic_gpu.cli.progress import console, progress_bar
     from garlic_gpu.run.files import reconstruct_files
