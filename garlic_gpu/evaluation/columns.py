@@ -6,11 +6,6 @@ import numpy as np
 from garlic_gpu.io.jagged import Jagged, ranges
 
 
-def vectors(rows: Jagged, prefix: str = "") -> np.ndarray:
-    """The columns `<prefix>x`, `<prefix>y` and `<prefix>z`, side by side."""
-    return np.stack([rows[prefix + axis] for axis in "xyz"], axis=1, dtype=float)
-
-
 def group_of(offsets: np.ndarray) -> np.ndarray:
     return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
 

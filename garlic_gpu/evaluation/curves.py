@@ -105,11 +105,13 @@ def pi0_peak(matches: ak.Array) -> dict[str, float]:
 
 
 def pi0_fit(matches: ak.Array) -> dict[str, float]:
-    """The share of pi0 candidates that are true, and the RMS90 of those ones' relative energy error."""
+    """How pure and how complete the pi0 candidates are, and the RMS90 of the true ones' relative energy error."""
     pi0s = Jagged.from_awkward(matches["pi0s"])
     is_true = ~np.isnan(pi0s["true"])
     summed, fitted = ((pi0s[name] / pi0s["true"] - 1)[is_true] for name in ("summed", "fitted"))
+    is_found = np.arange(ak.sum(matches["diphotons"]["is_pi0"])) < is_true.sum()
     return {
         "candidates": pi0s.n_rows,
+        **_named(efficiency=share(is_found)),
         **_named(purity=share(is_true), resolution_summed=spread(summed), resolution_fitted=spread(fitted)),
     }

@@ -86,7 +86,8 @@ def _draw_curves(axes: Axes, series: Sequence[Series], name: str, y_label: str, 
 
 
 def _draw_counts(axes: Axes, curve: dict[str, list]) -> None:
-    height = 0.35 * np.array(curve["count"]) / max(*curve["count"], 1)
+    density = curve["count"] / np.diff(axes.xaxis.get_transform().transform(np.array(curve["edges"], float)))
+    height = 0.35 * density / max(density.max(), 1e-9)
     axes.stairs(height, curve["edges"], fill=True, color="0.88", transform=axes.get_xaxis_transform(), zorder=0)
 
 
@@ -114,7 +115,7 @@ def observables(matches: ak.Array) -> Figure:
     figure, plots = _grid(2, 2)
     for plane, row in zip(planes, (plots[:2], plots[2:]), strict=True):
         (x, y), (x_label, y_label) = (rows[f"observables.{name}"] for name in plane), plane.values()
-        edges = [np.linspace(0, np.percentile(v, 99.5) * 1.05 + 1e-6 if len(v) else 1, 31) for v in (x, y)]
+        edges = [np.linspace(0, np.percentile(v, 98) * 1.3 + 1e-6 if len(v) else 1, 31) for v in (x, y)]
         for axes, (title, kept) in zip(row, classes.items(), strict=True):
             density = np.ma.masked_equal(np.histogram2d(x[kept], y[kept], edges)[0].T, 0)
             mesh = axes.pcolormesh(*edges, density, cmap="viridis", vmin=0, vmax=density.filled(1).max())

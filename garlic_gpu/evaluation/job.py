@@ -20,7 +20,7 @@ from garlic_gpu.evaluation.truth import Truth, label_truth
 from garlic_gpu.io import as_events, expand_inputs, open_source
 from garlic_gpu.io.jagged import Jagged
 
-CHUNK_HITS = 2_000_000
+CHUNK_HITS = 1_000_000
 SHOWN_ENERGIES = 1.0, 3.0  # GeV: the candidates of the paper's figures 1 and 2
 
 Inputs: TypeAlias = str | Path | Iterable[str | Path] | ak.Array
@@ -125,7 +125,7 @@ def _follow(truth: Truth, result: ak.Array) -> ak.Array:
         "kind": truth.kind_of(candidates.lead),
         "pdg": np.append(truth.pdg, 0)[candidates.lead],
     }
-    shown = (candidates.energy > SHOWN_ENERGIES[0]) & (candidates.energy <= SHOWN_ENERGIES[1])
+    shown = (rows["energy_raw"] > SHOWN_ENERGIES[0]) & (rows["energy_raw"] <= SHOWN_ENERGIES[1])
     details = {
         "candidates": per_event(truth.n_events, candidates.event[shown], {k: v[shown] for k, v in columns.items()}),
         "losses": trace_losses(truth, result, selected, candidates),

@@ -3,7 +3,7 @@
 import awkward as ak
 import numpy as np
 
-from garlic_gpu.evaluation.columns import group_of, per_event, vectors
+from garlic_gpu.evaluation.columns import group_of, per_event
 from garlic_gpu.evaluation.matching import MATCH_ANGLE, Clusters, nearest_angle
 from garlic_gpu.evaluation.metrics import HARD
 from garlic_gpu.evaluation.truth import PHOTON, Truth
@@ -56,7 +56,7 @@ def trace_losses(truth: Truth, result: ak.Array, selected: Clusters, candidates:
         "unclustered": (~is_vetoed & ~in_candidate & ~in_photon) @ truth.deposit,
     }
     seeds, is_seeded = Jagged.from_awkward(result["seeds"]), np.zeros(len(truth.pdg), bool)
-    is_seeded[truth.is_true_photon] = nearest_angle(truth, vectors(seeds), seeds.events()) < MATCH_ANGLE
+    is_seeded[truth.is_true_photon] = nearest_angle(truth, seeds.vectors(), seeds.events()) < MATCH_ANGLE
     absorber = _absorbed_by(truth, candidates)
     fits = {
         "resolved": selected.owner() >= 0,

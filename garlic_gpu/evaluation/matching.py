@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse
 
 from garlic_gpu.errors import InputError
-from garlic_gpu.evaluation.columns import group_of, least, pairs_within_events, per_event, vectors
+from garlic_gpu.evaluation.columns import group_of, least, pairs_within_events, per_event
 from garlic_gpu.evaluation.truth import CHARGED_HADRON, NEUTRAL_HADRON, PHOTON, Truth, leading_particle
 from garlic_gpu.io.jagged import Jagged
 
@@ -48,7 +48,7 @@ def label_clusters(truth: Truth, clusters: ak.Array, hit_cluster: ak.Array) -> C
     lead, cluster = leading_particle(held), group_of(held.indptr)
     resolves = np.zeros(len(lead), bool)
     resolves[cluster[(held.indices == lead[cluster]) & (held.data > 0.5 * truth.deposited[held.indices])]] = True
-    energy, position = rows["energy"].astype(float), vectors(rows, "position.")
+    energy, position = rows["energy"].astype(float), rows.vectors("position.")
     return Clusters(offsets, rows.events(), energy, position, held, lead, resolves)
 
 

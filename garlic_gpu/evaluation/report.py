@@ -60,14 +60,18 @@ def _add_pi0s(page: Page, columns: list[tuple[str, Metrics]], fit: Metrics) -> N
             ]
             for name, peak in peaks
         ],
-        "Median and RMS90 of the mass of two clusters that resolve the two photons of one π⁰.",
+        "Median and RMS90 of the mass of true pairs: two clusters that resolve the two true photons of one π⁰.",
     )
     page.table(
         ["Mass fit", ""],
         [
             ["π⁰ candidates", fit["candidates"]],
-            ["Of which true pairs (%)", _estimate(fit, "purity")],
-            ["RMS90 of their relative energy error: sum of the two photons (%)", _estimate(fit, "resolution_summed")],
+            ["Candidates that are true pairs (%)", _estimate(fit, "purity")],
+            ["True pairs that are candidates (%)", _estimate(fit, "efficiency")],
+            [
+                "RMS90 of true candidates' relative energy error: sum of the two photons (%)",
+                _estimate(fit, "resolution_summed"),
+            ],
             ["The same after the fit (%)", _estimate(fit, "resolution_fitted")],
         ],
     )
@@ -115,7 +119,7 @@ def full_report(metrics: Metrics, matches: ak.Array, compared: dict[str, ak.Arra
     page.figure(
         figures.efficiency(series),
         "Figure 3. True photons with a cluster within 0.01 rad. They are above 0.5 GeV and over 40 mm from tracks, "
-        "except in the plots of those quantities. Grey shows their relative number in each bin.",
+        "except in the plots of those quantities. Grey shows how they are distributed.",
     )
     page.heading("Purity")
     page.figure(
@@ -141,7 +145,7 @@ def full_report(metrics: Metrics, matches: ak.Array, compared: dict[str, ak.Arra
     page.heading("Separation")
     page.figure(
         figures.separation(series),
-        "Figure 8. Left: pairs of true photons above 0.5 GeV of which both are resolved. Right: single photons.",
+        "Figure 8. Left: pairs of true photons above 0.5 GeV of which both are resolved. Right: each true photon.",
     )
     page.heading("Neutral pions")
     page.figure(

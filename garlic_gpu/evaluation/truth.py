@@ -9,10 +9,10 @@ import scipy.sparse
 
 from garlic_gpu.compute import select_device
 from garlic_gpu.detector.description import Detector
-from garlic_gpu.detector.geometry import pack_geometry
+from garlic_gpu.detector.geometry import face_normals, pack_geometry
 from garlic_gpu.detector.helix import extrapolate
 from garlic_gpu.errors import InputError
-from garlic_gpu.evaluation.columns import group_of, nearest_distance, vectors
+from garlic_gpu.evaluation.columns import group_of, nearest_distance
 from garlic_gpu.io.events import HELIX
 from garlic_gpu.io.jagged import Jagged
 
@@ -100,7 +100,7 @@ def label_truth(events: ak.Array, detector: Detector) -> Truth:
     )
     event, pdg, status = particles.events(), particles["pdg"], particles["status"]
     parent = np.where(particles["parent"] >= 0, particles["parent"] + particles.offsets[event], -1)
-    vertex, momentum = vectors(particles, "vertex."), vectors(particles, "p")
+    vertex, momentum = particles.vectors("vertex."), particles.vectors("p")
     size = np.linalg.norm(momentum, axis=1)
     direction = momentum / np.where(size > 0, size, 1)[:, None]
 
@@ -112,7 +112,7 @@ def label_truth(events: ak.Array, detector: Detector) -> Truth:
     photons = np.flatnonzero((pdg == 22) & (status == 1) & (size > 0) & ~born_inside)
     impact[photons] = line_impact(vertex[photons], direction[photons], detector)
     is_aimed = ~np.isnan(impact[:, 0])
-    is_true = is_aimed & is_behind_face(vectors(particles, "endpoint."), detector)
+    is_true = is_aimed & is_behind_face(particles.vectors("endpoint."), detector)
 
     track_distance, photon_distance = np.full((2, len(pdg)), np.nan)
     track_distance[is_true] = nearest_distance(impact[is_true], event[is_true], *_track_impacts(tracks, detector))
@@ -138,19 +138,14 @@ def label_truth(events: ak.Array, detector: Detector) -> Truth:
     )
 
 
-def _face_normals(detector: Detector) -> np.ndarray:
-    phi = detector.barrel.phi0 + np.arange(detector.barrel.sides) * 2 * np.pi / detector.barrel.sides
-    return np.stack([np.cos(phi), np.sin(phi)])
-
-
 def is_behind_face(points: np.ndarray, detector: Detector) -> np.ndarray:
-    in_barrel = (points[:, :2] @ _face_normals(detector)).max(axis=1) >= detector.barrel.inner_radius - FACE_TOLERANCE
+    in_barrel = (points[:, :2] @ face_normals(detector)).max(axis=1) >= detector.barrel.inner_radius - FACE_TOLERANCE
     return in_barrel | (np.abs(points[:, 2]) >= detector.endcap.z - FACE_TOLERANCE)
 
 
 def line_impact(start: np.ndarray, direction: np.ndarray, detector: Detector) -> np.ndarray:
     """Where lines from inside the tracker meet the front face; NaN for those that leave by the endcap's hole."""
-    barrel, endcap, normals = detector.barrel, detector.endcap, _face_normals(detector)
+    barrel, endcap, normals = detector.barrel, detector.endcap, face_normals(detector)
     with np.errstate(divide="ignore", invalid="ignore"):
         approach = direction[:, :2] @ normals
         to_barrel = np.where(approach > 0, (barrel.inner_radius - start[:, :2] @ normals) / approach, np.inf).min(1)
@@ -163,7 +158,7 @@ def line_impact(start: np.ndarray, direction: np.ndarray, detector: Detector) ->
 
 def _track_impacts(tracks: Jagged, detector: Detector) -> tuple[np.ndarray, np.ndarray]:
     """A state at the calorimeter is taken as it is; one short of it is extrapolated."""
-    points = vectors(tracks)
+    points = tracks.vectors()
     short = ~is_behind_face(points, detector)
     states = np.stack([tracks[name][short] for name in HELIX], dtype=np.float32)
     points[short] = extrapolate(select_device("cpu"), pack_geometry(detector), states)[:, :3]

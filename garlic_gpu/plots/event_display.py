@@ -1,6 +1,5 @@
 """A picture of one event: two views of the whole ECAL, and two of its most crowded region."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +7,6 @@ import awkward as ak
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
@@ -17,31 +15,13 @@ from garlic_gpu.api import reconstruct
 from garlic_gpu.detector.description import Detector
 from garlic_gpu.errors import InputError
 from garlic_gpu.io import as_events, open_source
-from garlic_gpu.io.jagged import Jagged
+from garlic_gpu.plots.scene import OTHER_COLOUR, PHOTON_COLOURS, Scene, scene_of
 
-PHOTON_COLOURS = (
-    "#e6194b #2a7de1 #f58231 #2ca02c #911eb4 #11b5c9 #e0b000 #f032e6 #8c564b #00806b #7b68ee #9bc400".split()
-)
-OTHER_COLOUR, TRACK_COLOUR, ECAL_COLOUR, INK = "#b4bac4", "#46506380", "#eef1f6", "#1c2330"
+TRACK_COLOUR, ECAL_COLOUR, INK = "#46506380", "#eef1f6", "#1c2330"
 ZOOM_RADIUS = 0.09  # rad
 LABELLED_PHOTONS = 12
-TRACK_POINTS = 120
-
-
-@dataclass(frozen=True)
-class _Scene:
-    """Points are rows of x, y and z. The colours of hits are those of their photons."""
-
-    hits: np.ndarray
-    hit_colours: np.ndarray
-    hit_energies: np.ndarray
-    photons: np.ndarray
-    photon_colours: np.ndarray
-    photon_energies: np.ndarray
-    seeds: np.ndarray
-    impacts: np.ndarray
-    tracks: list[np.ndarray]
-    hit_photon: np.ndarray
+_SEED: dict[str, Any] = {"marker": "o", "ms": 4, "mfc": "none", "mec": INK, "mew": 0.7, "ls": ""}
+_IMPACT: dict[str, Any] = {"marker": "x", "ms": 7, "color": INK, "mew": 1.5, "ls": ""}
 
 
 def show(events: ak.Array | str | Path, entry: int = 0, result: ak.Array | None = None, **options: Any) -> Figure:
@@ -56,7 +36,7 @@ def show(events: ak.Array | str | Path, entry: int = 0, result: ak.Array | None 
     else:
         result = result[entry : entry + 1 or None]
         _check_result(result, event)
-    scene = _scene(event, result)
+    scene = scene_of(event, result)
 
     figure = Figure(figsize=(13, 7.6))
     left = figure.add_gridspec(2, 1, left=0.055, right=0.31, bottom=0.07, top=0.9, hspace=0.26)
@@ -94,58 +74,6 @@ def _check_result(result: ak.Array, event: ak.Array) -> None:
         raise InputError("the result is not that of these events; pass the same events, in the same order")
 
 
-def _points(rows: Jagged, prefix: str = "") -> np.ndarray:
-    return np.stack([rows[prefix + axis] for axis in "xyz"], axis=1, dtype=float)
-
-
-def _scene(event: ak.Array, result: ak.Array) -> _Scene:
-    hits, tracks, photons = (Jagged.from_awkward(rows) for rows in (event["hits"], event["tracks"], result["photons"]))
-    hit_photon = Jagged.from_awkward(result["hit_photon"])[""].astype(int)
-    seeds, ends, reaches = np.empty((0, 3)), _points(tracks), np.ones(tracks.n_rows, bool)
-    if {"seeds", "impacts"} <= set(result.fields):
-        seeds, impacts = _points(Jagged.from_awkward(result["seeds"])), Jagged.from_awkward(result["impacts"])
-        reaches = impacts["reaches"].astype(bool)
-        ends[reaches] = _points(impacts)[reaches]
-    positions = _points(photons, "position.")
-    colours = to_rgba_array(PHOTON_COLOURS)[_colour_apart(positions)]
-    # Other hits first, so that photons lie on top; within each, the strongest last.
-    order = np.lexsort((hits["energy"], hit_photon >= 0))
-    return _Scene(
-        hits=_points(hits)[order],
-        hit_colours=np.concatenate([colours, to_rgba_array(OTHER_COLOUR)])[hit_photon[order]],
-        hit_energies=hits["energy"][order],
-        photons=positions,
-        photon_colours=colours,
-        photon_energies=photons["energy"],
-        seeds=seeds,
-        impacts=ends[reaches],
-        tracks=_trajectories(tracks, ends),
-        hit_photon=hit_photon[order],
-    )
-
-
-def _colour_apart(positions: np.ndarray) -> np.ndarray:
-    """Each photon in turn takes the colour whose nearest user is farthest away."""
-    clearance = np.full((len(PHOTON_COLOURS), len(positions)), np.inf)
-    chosen = np.zeros(len(positions), int)
-    for photon, position in enumerate(positions):
-        colour = chosen[photon] = clearance[:, photon].argmax()
-        clearance[colour] = np.minimum(clearance[colour], np.linalg.norm(positions - position, axis=1))
-    return chosen
-
-
-def _trajectories(tracks: Jagged, ends: np.ndarray) -> list[np.ndarray]:
-    """Each helix from its first hit to where it comes nearest to its end, for at most one turn."""
-    start = _points(tracks, "first.")
-    phi, omega, slope = (tracks[f"first.{name}"].astype(float)[:, None] for name in ("phi", "omega", "tan_lambda"))
-    longest = 1.6 * np.linalg.norm(ends - start, axis=1, keepdims=True) / np.hypot(1, slope)
-    arc = np.minimum(longest, 2 * np.pi / np.maximum(np.abs(omega), 1e-9)) * np.linspace(0, 1, TRACK_POINTS)
-    chord, heading = arc * np.sinc(omega * arc / (2 * np.pi)), phi - omega * arc / 2
-    paths = start[:, None] + np.stack([chord * np.cos(heading), chord * np.sin(heading), arc * slope], axis=2)
-    last = np.linalg.norm(paths - ends[:, None], axis=2).argmin(axis=1)
-    return [path[: index + 1] for path, index in zip(paths, last, strict=True)]
-
-
 def _draw_hits(axes: Axes, places: np.ndarray, colours: np.ndarray, sizes: np.ndarray | float) -> None:
     axes.scatter(places[:, 0], places[:, 1], sizes, colours, marker="s", linewidths=0, zorder=3, rasterized=True)
 
@@ -159,7 +87,7 @@ def _style(axes: Axes, title: str, x_label: str, y_label: str) -> None:
     axes.spines[:].set_color(OTHER_COLOUR)
 
 
-def _draw_overview(across: Axes, along: Axes, scene: _Scene, detector: Detector) -> None:
+def _draw_overview(across: Axes, along: Axes, scene: Scene, detector: Detector) -> None:
     barrel, endcap = detector.barrel, detector.endcap
     inner, outer = barrel.inner_radius, barrel.inner_radius + barrel.layer_depth[-1]
     back = endcap.z + endcap.layer_depth[-1]
@@ -189,7 +117,7 @@ def _unit(points: np.ndarray) -> np.ndarray:
     return points / np.linalg.norm(points, axis=-1, keepdims=True)
 
 
-def _zoom_centre(scene: _Scene) -> np.ndarray:
+def _zoom_centre(scene: Scene) -> np.ndarray:
     """The middle of the richest group of photons or, without photons, the strongest hit."""
     if not len(scene.photons):
         return scene.hits[-1]
@@ -199,7 +127,7 @@ def _zoom_centre(scene: _Scene) -> np.ndarray:
     return (group.min(axis=0) + group.max(axis=0)) / 2
 
 
-def _draw_zoom(front: Axes, side: Axes, scene: _Scene, detector: Detector) -> None:
+def _draw_zoom(front: Axes, side: Axes, scene: Scene, detector: Detector) -> None:
     """Both views follow the lines from the origin, so that a photon is a spot in one and level in the other."""
     _style(front, "The circled region, seen from the origin (labels in GeV)", "Along φ (mm)", "Along θ (mm)")
     _style(side, "The same, in depth", "Beyond the region's centre (mm)", "")
@@ -221,35 +149,33 @@ def _draw_zoom(front: Axes, side: Axes, scene: _Scene, detector: Detector) -> No
         return np.column_stack([offsets, local[:, 2] - distance])[shown], shown
 
     hits, shown = project(scene.hits)
-    sizes = 2.5 * np.sqrt(scene.hit_energies[shown].clip(0) / detector.barrel.gev_per_mip[0]).clip(1, 12)
+    sizes = 4.5 * np.sqrt(scene.hit_energies[shown].clip(0) / detector.barrel.gev_per_mip[0]).clip(1, 8)
     _draw_hits(front, hits[:, [0, 1]], scene.hit_colours[shown], sizes)
-    _draw_hits(side, hits[:, [2, 1]], scene.hit_colours[shown], 0.6 * sizes)
+    _draw_hits(side, hits[:, [2, 1]], scene.hit_colours[shown], 0.5 * sizes)
     for points, mark in (scene.seeds, _SEED), (scene.impacts, _IMPACT):
         places = project(points)[0]
         front.plot(places[:, 0], places[:, 1], zorder=4, **mark)
-        side.plot(places[:, 2], places[:, 1], zorder=4, **mark)
+        side.plot(places[:, 2], places[:, 1], zorder=4, **mark | {"ms": 0.6 * mark["ms"]})
     places, shown = project(scene.photons)
-    _label_photons(front, places, scene.photon_energies[shown], scene.photon_colours[shown], half_width / 8)
+    _label_photons(front, places, scene.photon_energies[shown], scene.photon_colours[shown], hits, half_width / 6)
     front.set(xlim=(-half_width, half_width), ylim=(-half_height, half_height))
     side.set(ylim=(-half_height, half_height))
 
 
-def _label_photons(axes: Axes, places: np.ndarray, energies: np.ndarray, colours: np.ndarray, gap: float) -> None:
-    """Each label goes to the side of its photon that is farthest from other photons and labels."""
+def _label_photons(
+    axes: Axes, places: np.ndarray, energies: np.ndarray, colours: np.ndarray, hits: np.ndarray, gap: float
+) -> None:
+    """Each label goes to the side of its photon that is clearest of hits and other labels."""
     angles = np.pi / 4 * np.arange(1, 9)
-    taken, outline = places[:, :2], [withStroke(linewidth=3, foreground="white")]
+    taken, outline = hits[:, :2], [withStroke(linewidth=3, foreground="white")]
     for place, energy, colour in list(zip(places[:, :2], energies, colours, strict=True))[:LABELLED_PHOTONS]:
         choices = place + gap * np.stack([np.cos(angles), np.sin(angles)], axis=1)
-        crowding = np.exp(-((np.linalg.norm(choices[:, None] - taken, axis=2) / gap) ** 2)).sum(axis=1)
-        outside = (np.abs(choices) > 7.5 * gap).any(axis=1)
-        x, y = chosen = choices[np.argmin(crowding + outside)]
-        taken = np.vstack([taken, chosen])
+        crowding = np.exp(-((np.linalg.norm(choices[:, None] - taken, axis=2) / (0.4 * gap)) ** 2)).sum(axis=1)
+        outside = (np.abs(choices) > 5.6 * gap).any(axis=1)
+        x, y = chosen = choices[np.argmin(crowding + 1e6 * outside)]
+        taken = np.vstack([taken, np.tile(chosen, (200, 1))])  # a label weighs as much as a shower
         style: dict[str, Any] = {"size": 10, "weight": "bold", "ha": "center", "va": "center", "zorder": 5}
         axes.text(x, y, f"{energy:.1f}", color=colour, path_effects=outline, **style)
-
-
-_SEED: dict[str, Any] = {"marker": "o", "ms": 5, "mfc": "white", "mec": INK, "mew": 0.9, "ls": ""}
-_IMPACT: dict[str, Any] = {"marker": "x", "ms": 7, "color": INK, "mew": 1.5, "ls": ""}
 
 
 def _draw_key(figure: Figure) -> None:

@@ -43,7 +43,8 @@ def test_only_a_true_pair_has_a_true_energy(decays):
     pairs = [{"first_photon": 0, "second_photon": second, "energy": 4.05} for second in (1, 2)]
     pi0s = fitted_pi0s(*decays, ak.Array([pairs] * 12))
     assert pi0s[7, 0].tolist() == pytest.approx({"summed": 4.4, "fitted": 4.05, "true": 4})
-    assert pi0_fit(ak.Array({"pi0s": pi0s}))["purity"] == 50
+    fit = pi0_fit(ak.Array({"pi0s": pi0s, "diphotons": diphotons(*decays)}))
+    assert (fit["purity"], fit["efficiency"]) == (50, 100)
 
 
 def test_bins_hold_their_upper_edge_and_leave_out_what_lies_beyond():

@@ -14,6 +14,7 @@ from numpy.lib.array_utils import byte_bounds
 HERE = Path(__file__).parent
 # Fused multiply-adds, as on a GPU, where the host has them.
 FLAGS = ["-std=c++17", "-O1", "-fexpensive-optimizations", "-march=native", "-ffp-contract=fast", "-fPIC", "-w"]
+FLAGS += ["-fno-exceptions"]
 CHECKS = "-fsanitize=signed-integer-overflow,shift-exponent,float-cast-overflow"
 
 

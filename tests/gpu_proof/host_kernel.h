@@ -6,7 +6,8 @@
 #include <type_traits>
 #include <utility>
 
-#define __device__
+// Inlined as on a GPU, so that products fuse with sums across calls.
+#define __device__ inline __attribute__((always_inline))
 #define __global__
 #define CUDART_INF INFINITY
 #define CUDART_INF_F INFINITY
@@ -42,7 +43,8 @@ template <class T, int N, bool Contiguous, bool Index32> struct CArray {
     }
     return address;
   }
-  template <class... I> T& element(I... i) const {
+  // Opaque and without branches at the caller, or g++ would fuse no product with a sum across an access.
+  template <class... I> __attribute__((noinline)) T& element(I... i) const noexcept {
     const long long index[] = {(long long)i...};
     char* address = locate(index, N);
     note_access(address, sizeof(T));
@@ -55,8 +57,10 @@ template <class T, int N, bool Contiguous, bool Index32> struct CArray {
     for (int d = given; d < N; ++d) view.extent[d - given] = extent[d], view.stride[d - given] = stride[d];
     return view;
   }
-  T& operator[](long long i) const { return element(i); }
-  template <class P> T& _indexing(P p) const { return std::apply([&](auto... i) -> T& { return element(i...); }, p); }
+  __device__ T& operator[](long long i) const { return element(i); }
+  template <class P> __attribute__((noinline)) T& _indexing(P p) const noexcept {
+    return std::apply([&](auto... i) -> T& { return element(i...); }, p);
+  }
   auto _slicing(int i) const { return rest(i); }
   template <class P, int K> auto _slicing(P p, Dim<K>) const {
     return std::apply([&](auto... i) { return rest(i...); }, p);

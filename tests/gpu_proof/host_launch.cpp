@@ -1,4 +1,5 @@
 // Runs a kernel's threads one after another in a given order, and watches what they do to memory.
+#include <csetjmp>
 #include <cstdint>
 #include <cstring>
 #include <string>
@@ -21,6 +22,7 @@ std::unordered_map<void*, Element> elements;
 std::vector<std::pair<void*, Element*>> visited;
 long running, accesses;
 std::string fault;
+std::jmp_buf thread_start;
 
 uint64_t value_at(void* address, int size) {
   uint64_t value = 0;
@@ -37,8 +39,9 @@ bool is_contested(const Element& element) {
 }  // namespace
 
 void check_index(long long index, long long length) {
-  if (index < 0 || index >= length)
-    throw "index " + std::to_string(index) + " is outside an axis of " + std::to_string(length);
+  if (index >= 0 && index < length) return;
+  if (fault.empty()) fault = "index " + std::to_string(index) + " is outside an axis of " + std::to_string(length);
+  std::longjmp(thread_start, 1);
 }
 
 void note_access(void* address, int size) {
@@ -76,11 +79,8 @@ extern "C" const char* launch(void (*thread)(void**), void** arguments, int n_ar
     running = order[turn], accesses = 0;
     blockIdx.x = running / block_size, threadIdx.x = running % block_size;
     visited.clear();
-    try {
-      thread(arguments);
-    } catch (const std::string& message) {
-      if (fault.empty()) fault = message;
-    }
+    if (setjmp(thread_start)) break;
+    thread(arguments);
     for (auto [address, element] : visited)
       if (element->seen != value_at(address, element->size)) add_writer(element->plain_writer);
     work[running] = accesses;
