@@ -14,7 +14,7 @@ from torch import Tensor
 from garlic_gpu.compute import Array, Device
 from garlic_gpu.detector.description import Detector
 from garlic_gpu.leakage.profile import profile_features
-from garlic_gpu.models.network import infer
+from garlic_gpu.models.network import GPU_BLOCK, infer
 from garlic_gpu.stages import showers as shower
 from garlic_gpu.stages.observables import TRACK_DISTANCE
 from garlic_gpu.stages.sharing import MAX_LOG_ODDS
@@ -93,8 +93,8 @@ class Networks:
             inputs = torch.addmm(bias, inputs, weight).relu_()
         return torch.addmm(last_bias, inputs, last_weight)
 
-    def _apply(self, network: Callable[[Tensor], Tensor], rows: Array, block: int) -> Array:
-        return self._device.xp.from_dlpack(infer(network, self._device.to_torch(rows), block))
+    def _apply(self, network: Callable[[Tensor], Tensor], rows: Array, *blocks: int) -> Array:
+        return self._device.xp.from_dlpack(infer(network, self._device.to_torch(rows), *blocks))
 
     def _probability(self, name: str, features: Array, block: int) -> Array:
         def network(rows: Tensor) -> Tensor:
@@ -131,7 +131,8 @@ class Networks:
         def network(rows: Tensor) -> Tensor:
             return self.perceptron("link", rows.log1p())[:, 0].clamp_(-MAX_LOG_ODDS, MAX_LOG_ODDS).exp_()
 
-        return self._apply(network, features, 2048)
+        # There are about two links to a hit, and each block costs a GPU's host the same.
+        return self._apply(network, features, 2048, 16 * GPU_BLOCK)
 
     def photon_score(self, features: Array) -> Array:
         return self._probability("identity", features, 128)

@@ -45,7 +45,8 @@ def main():
             inputs = [options.ild_samples, *simulated(name, HARD, options.folder)]
             recipe = {"from_scratch": True, "variations": 10, "count_hits": True, "note": ILD_NOTE}
         else:
-            inputs = simulated(name, USUAL | HARD, options.folder)
+            fewer = {key: sample | {"events": sample["events"] // 2} for key, sample in HARD.items()}
+            inputs = simulated(name, USUAL | fewer, options.folder)
             recipe = {"start": SHIPPED / "photons_ild.safetensors", "variations": 6, "note": OTHER_NOTE}
         card = garlic_gpu.train(inputs, SHIPPED / f"photons_{name}.safetensors", overwrite=True, **recipe)
         print(name, "validation:", card.validation["best"], flush=True)

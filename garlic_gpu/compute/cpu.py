@@ -97,6 +97,7 @@ class Cpu(Device):
     name = "cpu"
     xp = np
     batch_hits = 80_000
+    lanes = 1
     max_threads = None
     memory_errors = (MemoryError,)
 

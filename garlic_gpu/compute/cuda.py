@@ -69,6 +69,7 @@ def compiled(kernel: Kernel) -> Any:
 class Cuda(Device):
     name = "cuda"
     xp = cupy
+    lanes = 15
     max_threads = 3
     memory_errors = (cupy.cuda.memory.OutOfMemoryError, torch.cuda.OutOfMemoryError)
 
@@ -80,7 +81,9 @@ class Cuda(Device):
         logging.getLogger("garlic_gpu").warning("Using the GPU. The first run compiles kernels, and caches them.")
 
     def launch(self, kernel: Kernel, n: int, arguments: Sequence[Any]) -> None:
-        compiled(kernel)((-(-n // THREADS_PER_BLOCK),), (THREADS_PER_BLOCK,), (n, *arguments))
+        # A first launch parses the source, which is not safe among threads. Later ones hold the GIL anyway.
+        with self._lock:
+            compiled(kernel)((-(-n // THREADS_PER_BLOCK),), (THREADS_PER_BLOCK,), (n, *arguments))
 
     def upload(self, array: np.ndarray) -> Array:
         # CuPy stages the copy through its pool of pinned memory and does not wait for it.

@@ -22,6 +22,8 @@ class Device(ABC):
     """NumPy or CuPy."""
     batch_hits: int
     """The batch size at which this device is fastest."""
+    lanes: int
+    """How many threads should share an item whose work can be large. Odd, since every second strip is empty."""
     max_threads: int | None
     """How many host threads it is worth giving batches to."""
     memory_errors: tuple[type[BaseException], ...]

@@ -32,9 +32,11 @@ def repeatable() -> Iterator[None]:
 
 
 @torch.inference_mode()
-def infer(network: Callable[[torch.Tensor], torch.Tensor], rows: torch.Tensor, block: int = 1024) -> torch.Tensor:
+def infer(
+    network: Callable[[torch.Tensor], torch.Tensor], rows: torch.Tensor, block: int = 1024, gpu_block: int = GPU_BLOCK
+) -> torch.Tensor:
     """`network(rows)`, in padded blocks of one size, since PyTorch's last bits depend on the number of rows."""
-    block = GPU_BLOCK if rows.is_cuda else block
+    block = gpu_block if rows.is_cuda else block
     whole = len(rows) - len(rows) % block
     outputs = [network(rows[start : start + block]) for start in range(0, whole, block)]
     if whole < len(rows) or not outputs:

@@ -3,15 +3,18 @@
 import numpy as np
 
 from garlic_gpu.compute import Array, kernel
-from garlic_gpu.compute.intrinsics import first, i64, sqrt, stride
+from garlic_gpu.compute.intrinsics import atomic_add, atomic_or, first, i64, sqrt, stride, u64
 from garlic_gpu.config import Cores
 from garlic_gpu.detector.geometry import LAST_PSEUDO_LAYER, layers_within, near_overlap, squared, unit
 from garlic_gpu.stages.axes import DX, DY, DZ, EVENT, LENGTH, X, Y, Z, along_and_across2
+from garlic_gpu.stages.bins import FIXED_POINT
 from garlic_gpu.stages.claims import Claims, claim, is_open, open_claims
-from garlic_gpu.stages.grid import chord_of, hits_in_strip, window
+from garlic_gpu.stages.grid import chord_of, count_bits, hits_in_strip, window
 from garlic_gpu.stages.index import DEPTH, ENERGY, LAYER, MIPS, PSEUDO_LAYER, Index, position
 
 _RADIUS, _WIDE_RADIUS, _FIRST_STACK, _FIRST_GAP, _SECOND_GAP, _EARLY_DEPTH, _EARLY_HITS, _START_MIPS = range(8)
+# Of a cylinder: masks of its layers with any hit and with a large one, its early hits and its energy.
+_FILLED, _LARGE, _N_EARLY, _ENERGY = range(4)
 
 
 def _window(grid: Array, geometry: Array, axes: Array, a: int, cuts: Array) -> tuple[int, ...]:
@@ -55,45 +58,76 @@ def _last_layer(filled: int, start: int, early_hits: int, cuts: Array) -> int:
 
 
 @kernel
-def _build(
+def _scan(
     n: int,
+    lanes: int,
     hits: Array,
     tags: Array,
     grid: Array,
     geometry: Array,
     axes: Array,
-    min_energies: Array,
     cuts: Array,
     words: Array,
-    queue: Array,
-    counts: Array,
+    cylinders: Array,
 ) -> None:
-    for a in range(first(), n, stride()):
+    """A slanted track's window is wide, so `lanes` threads share its strips."""
+    for thread in range(first(), n, stride()):
+        a = thread // lanes
         if axes[a, LENGTH] == 0.0:
             continue
-        event = i64(axes[a, EVENT])
         row, rows, column, columns = _window(grid, geometry, axes, a, cuts)
-        filled = 0
-        start = LAST_PSEUDO_LAYER + 1
-        early_hits = 0
-        energy = 0.0
-        for strip in range(2 * rows):
-            begin, end = hits_in_strip(grid, event, row, column, columns, strip)
+        filled, large, early_hits, energy = 0, 0, 0, 0
+        for strip in range(thread - a * lanes, 2 * rows, lanes):
+            begin, end = hits_in_strip(grid, i64(axes[a, EVENT]), row, column, columns, strip)
             for i in range(begin, end):
                 if _farness(hits, tags, axes, a, cuts, i) <= 1.0 and is_open(words, i, 0):
                     layer = i64(tags[i, PSEUDO_LAYER])
                     filled |= 1 << layer
-                    start = min(start, layer) if hits[i, MIPS] >= cuts[_START_MIPS] else start
+                    large |= i64(hits[i, MIPS] >= cuts[_START_MIPS]) << layer
                     early_hits += i64(layer < cuts[_FIRST_STACK] and hits[i, DEPTH] <= cuts[_EARLY_DEPTH])
-                    energy += hits[i, ENERGY]
-        if start > LAST_PSEUDO_LAYER or energy < min_energies[a]:
+                    energy += i64(hits[i, ENERGY] * FIXED_POINT)
+        if filled != 0:
+            atomic_or(cylinders, (a, _FILLED), u64(filled))
+            atomic_or(cylinders, (a, _LARGE), u64(large))
+            atomic_add(cylinders, (a, _N_EARLY), u64(early_hits))
+            atomic_add(cylinders, (a, _ENERGY), u64(energy))
+
+
+@kernel
+def _find_ends(n: int, cylinders: Array, min_energies: Array, cuts: Array, ends: Array) -> None:
+    for a in range(first(), n, stride()):
+        large = cylinders[a, _LARGE]
+        ends[a] = -1
+        if large != 0 and cylinders[a, _ENERGY] >= min_energies[a] * FIXED_POINT:
+            start = count_bits((large & -large) - 1)
+            ends[a] = _last_layer(cylinders[a, _FILLED], start, cylinders[a, _N_EARLY], cuts)
+
+
+@kernel
+def _claim(
+    n: int,
+    lanes: int,
+    hits: Array,
+    tags: Array,
+    grid: Array,
+    geometry: Array,
+    axes: Array,
+    cuts: Array,
+    words: Array,
+    ends: Array,
+    queue: Array,
+    counts: Array,
+) -> None:
+    for thread in range(first(), n, stride()):
+        a = thread // lanes
+        if ends[a] < 0:
             continue
-        last = _last_layer(filled, start, early_hits, cuts)
-        for strip in range(2 * rows):
-            begin, end = hits_in_strip(grid, event, row, column, columns, strip)
+        row, rows, column, columns = _window(grid, geometry, axes, a, cuts)
+        for strip in range(thread - a * lanes, 2 * rows, lanes):
+            begin, end = hits_in_strip(grid, i64(axes[a, EVENT]), row, column, columns, strip)
             for i in range(begin, end):
                 far = _farness(hits, tags, axes, a, cuts, i)
-                if far <= 1.0 and tags[i, PSEUDO_LAYER] <= last and is_open(words, i, 0):
+                if far <= 1.0 and tags[i, PSEUDO_LAYER] <= ends[a] and is_open(words, i, 0):
                     claim(words, queue, counts, 0, i, 0, far, a)
 
 
@@ -112,9 +146,10 @@ def build_cores(
         settings.min_early_hits,
         start_mips,
     )
-    least = device.xp.zeros(len(axes)) if min_energies is None else min_energies
-    claims = open_claims(device, allowed)
-    outputs = claims.words, claims.queue, claims.counts
-    lookup = index.hits, index.tags, index.grid, index.geometry
-    _build(device, len(axes), *lookup, axes, least, device.upload(np.array(cuts)), *outputs)
+    xp, n, limits = device.xp, len(axes), device.upload(np.array(cuts))
+    claims, cylinders, ends = open_claims(device, allowed), xp.zeros((n, _ENERGY + 1), np.int64), xp.empty(n, np.int32)
+    search = device.lanes, index.hits, index.tags, index.grid, index.geometry, axes, limits, claims.words
+    _scan(device, n * device.lanes, *search, cylinders.view(np.uint64))
+    _find_ends(device, n, cylinders, xp.zeros(n) if min_energies is None else min_energies, limits, ends)
+    _claim(device, n * device.lanes, *search, ends, claims.queue, claims.counts)
     return claims
