@@ -32,7 +32,7 @@ def assert_identical(found, expected, fields=(*LISTS, "hit_photon")):
 
 @pytest.mark.parametrize(("batch_hits", "threads"), [(1, 1), (20_000, 3), (10**7, 2)])
 def test_batches_and_threads_change_no_bit(events, preset, result, monkeypatch, batch_hits, threads):
-    monkeypatch.setattr(CPU, "batch_hits", batch_hits)
+    monkeypatch.setattr(type(CPU), "batch_hits", batch_hits)
     assert_identical(reconstruct(events, preset, threads=threads), result)
 
 
@@ -115,7 +115,7 @@ def test_a_batch_that_does_not_fit_is_halved_until_one_event_is_left(events, res
             raise MemoryError
         return upload(array)
 
-    monkeypatch.setattr(CPU, "upload", upload_into_little_memory)
+    monkeypatch.setattr(type(CPU), "upload", staticmethod(upload_into_little_memory))
     assert_identical(reconstruct(events, preset), result)
     room[0] -= 1
     with pytest.raises(GarlicError, match=f"an event of {room[0] + 1} hits"):
