@@ -19,11 +19,11 @@ from garlic_gpu.stages.links import Candidates, Links, link_hits
 from garlic_gpu.stages.merging import merge
 from garlic_gpu.stages.observables import observe
 from garlic_gpu.stages.peaks import Peaks, find_peaks
-from garlic_gpu.stages.photons import ENERGY, SCORE, Scored, score_clusters
+from garlic_gpu.stages.photons import ENERGY, Scored, score_clusters
 from garlic_gpu.stages.precluster import PreclusterMap, precluster
 from garlic_gpu.stages.seeds import find_seeds
 from garlic_gpu.stages.sharing import award_hits, share_hits
-from garlic_gpu.stages.showers import Showers, identity_features, measure_showers
+from garlic_gpu.stages.showers import identity_features, measure_showers
 from garlic_gpu.stages.surroundings import INNER_MIPS, TRACK_REACH_MM, survey
 from garlic_gpu.stages.tracks import Tracks, follow_tracks, veto_track_hits
 
@@ -43,7 +43,7 @@ class Clustering:
 class Found:
     clustering: Clustering
     candidates: Scored | None
-    """Before the cut on the score; `best` makes these only on request."""
+    """Before the cut on the score; `best` makes these only for `details`."""
     scored: Scored
     is_photon: Array
 
@@ -92,7 +92,7 @@ def best(index: Index, tracks: Tracks, config: Config, networks: Networks, detai
 
     def settle(belief: Array) -> Scored:
         shares = share_hits(index, links, odds, belief)
-        showers: Showers = measure_showers(index, candidates, links, shares)
+        showers = measure_showers(index, candidates, links, shares)
         clusters = sum_clusters(index, award_hits(index, links, shares, config.best.min_hit_probability), len(score))
         believed = index.device.select(belief > 0)
         energy, error = xp.zeros((2, len(score)))
@@ -103,7 +103,7 @@ def best(index: Index, tracks: Tracks, config: Config, networks: Networks, detai
 
     # The candidates that are photons share the hits again, now without the others.
     scored = settle((score >= config.min_score).astype(np.float64))
-    is_photon = (scored.rows[:, SCORE] >= config.min_score) & (scored.rows[:, ENERGY] >= config.best.min_energy_gev)
+    is_photon = (score >= config.min_score) & (scored.rows[:, ENERGY] >= config.best.min_energy_gev)
 
     on_tracks = cluster_tracks(index, tracks, scored.clusters.label < 0, config)
     energy, momentum = on_tracks.rows[:, cluster.ENERGY], tracks.helices[:, helix.MOMENTUM]

@@ -11,8 +11,6 @@ from garlic_gpu.stages.clusters import EVENT, N_HITS, Clusters, X, Y, Z, places_
 from garlic_gpu.stages.index import SOURCE, Index
 from garlic_gpu.stages.tracks import Tracks, nearest_impact
 
-__all__ = ["EVENT", "N_HITS", "X", "Y", "Z"]
-
 # The first six are a cluster's columns.
 COLUMNS = (
     *("position.x", "position.y", "position.z", "energy_raw", "n_hits", "event"),

@@ -25,21 +25,35 @@ def _angle_variance(photons: Array, p: int, error_mm: float) -> float:
 
 
 @kernel
+def _find_directions(n: int, photons: Array, directions: Array) -> None:
+    for p in range(first(), n, stride()):
+        directions[p, 0], directions[p, 1], directions[p, 2] = unit(photons[p, X], photons[p, Y], photons[p, Z])
+
+
+@kernel
 def _choose(
-    n: int, photons: Array, starts: Array, partner: Array, max_chi2: float, error_mm: float, choice: Array, rows: Array
+    n: int,
+    photons: Array,
+    directions: Array,
+    starts: Array,
+    partner: Array,
+    max_chi2: float,
+    error_mm: float,
+    choice: Array,
+    rows: Array,
 ) -> None:
     for p in range(first(), n, stride()):
         choice[p] = partner[p]
         if partner[p] >= 0:
             continue
-        ax, ay, az = unit(photons[p, X], photons[p, Y], photons[p, Z])
+        ax, ay, az = directions[p, 0], directions[p, 1], directions[p, 2]
         event = i64(photons[p, EVENT])
         least = max_chi2
         for q in range(i64(starts[event]), i64(starts[event + 1])):
-            bx, by, bz = unit(photons[q, X], photons[q, Y], photons[q, Z])
+            bx, by, bz = directions[q, 0], directions[q, 1], directions[q, 2]
             chord2 = squared(ax - bx, ay - by, az - bz)
-            ratio = photons[p, ENERGY] * photons[q, ENERGY] * chord2 / PI0_MASS**2
-            if q == p or partner[q] >= 0 or ratio < 0.1 or ratio > 6.0:
+            ratio = photons[p, ENERGY] * photons[q, ENERGY] * chord2 * (1.0 / PI0_MASS**2)
+            if ratio > 6.0 or ratio < 0.1 or partner[q] >= 0:
                 continue
             own = square(photons[p, ENERGY_ERROR] / photons[p, ENERGY])
             others = square(photons[q, ENERGY_ERROR] / photons[q, ENERGY])
@@ -59,7 +73,9 @@ def find_pi0s(device: Device, photons: Array, starts: Array, settings: Pi0s) -> 
     """For each photon, its partner or -1, and a row of COLUMNS."""
     xp, n = device.xp, len(photons)
     partner, choice, rows = xp.full(n, -1, np.int32), xp.empty(n, np.int32), xp.zeros((n, len(COLUMNS)))
+    directions, limits = xp.empty((n, 3)), (settings.max_chi2, settings.position_error_mm)
+    _find_directions(device, n, photons, directions)
     for _ in range(ROUNDS):
-        _choose(device, n, photons, starts, partner, settings.max_chi2, settings.position_error_mm, choice, rows)
+        _choose(device, n, photons, directions, starts, partner, *limits, choice, rows)
         partner = mutual(device, choice)
     return partner, rows
