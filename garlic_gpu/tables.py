@@ -84,6 +84,8 @@ def _track_tables(index: Index, batch: Batch, tracks: Tracks, found: Found, conf
 
 
 def _pi0_table(device: Device, rows: Array, starts: Array, config: Config) -> Table:
+    if config.preset == "paper":  # its energies are a fifth low, so the pairs that passed would be chance ones
+        rows, starts = rows[:0], device.xp.zeros(len(starts), np.int32)
     partner, fitted, offsets = map(device.download, (*pi0s.find_pi0s(device, rows, starts, config.pi0s), starts))
     leads, names = partner > np.arange(len(partner)), ("first_photon", "second_photon")
     return _pair_table(offsets, partner, leads, _named(pi0s.COLUMNS, fitted), names)

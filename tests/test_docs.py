@@ -15,8 +15,8 @@ from garlic_gpu.leakage import SAMPLE_FOLDER
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# Examples that need minutes of Geant4, a cluster, or the user's own detector are only parsed.
-TOO_LARGE = r"simulate|--scheduler|--workers|mine\.|leakage.(train|study)|leakage_study"
+# Examples that need minutes of Geant4, a cluster, or the user's own detector or model are only parsed.
+TOO_LARGE = r"simulate|--scheduler|--workers|mine\.|--model|leakage.(train|study)|leakage_study"
 
 
 def blocks(page, languages):

@@ -70,8 +70,9 @@ def test_photons_fall_in_energy_and_hold_the_hits_that_name_them(events, result)
     assert ak.min(result.photons.n_hits) > 0
 
 
-def test_nothing_is_counted_twice(result):
-    assert ak.count(result.conversions.energy) and ak.count(result.pi0s.energy) and ak.count(result.electrons.energy)
+def test_nothing_is_counted_twice(preset, result):
+    assert ak.count(result.conversions.energy) and ak.count(result.electrons.energy)
+    assert (ak.count(result.pi0s.energy) > 0) == (preset == "best")
     for row in result.tolist():
         tracks = [e["track"] for e in row["electrons"]]
         tracks += [c[side] for c in row["conversions"] for side in ("positive_track", "negative_track")]

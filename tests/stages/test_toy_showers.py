@@ -63,10 +63,9 @@ def test_the_paper_takes_no_electron_whose_energy_is_not_its_momentum():
     assert len(reconstruct(events, "paper").electrons[0]) == 0
 
 
-@presets
-def test_two_photons_of_a_pi0s_mass_make_one_pi0(preset):
+def test_two_photons_of_a_pi0s_mass_make_one_pi0():
     apart = FRONT * 0.135 / np.sqrt(2.0 * 3.0)
-    result = reconstruct(event(shower(0, 0, 3.0, 1), shower(apart, 0, 2.0, 2), shower(0, 900, 1.0, 3)), preset)[0]
+    result = reconstruct(event(shower(0, 0, 3.0, 1), shower(apart, 0, 2.0, 2), shower(0, 900, 1.0, 3)), "best")[0]
     (pi0,) = result.pi0s
     assert (pi0.first_photon, pi0.second_photon) == (0, 1)
     assert pi0.mass_raw == pytest.approx((result.photons[0] + result.photons[1]).mass, rel=1e-3)
