@@ -15,19 +15,20 @@ from garlic_gpu.cli.progress import progress_bar
 from garlic_gpu.simulation.request import simulate
 
 # The paper's ensemble needs close neighbours on both sides of each energy that it is tested at.
-FIXED = {10: 400, 20: 600, 30: 200, 40: 200, 50: 1000, 60: 200, 70: 150, 80: 150, 90: 150, 100: 400, 120: 100}
-FIXED |= {150: 200, 175: 80, 200: 150, 225: 100, 250: 600, 275: 100, 300: 100}
+FIXED = {10: 400, 20: 600, 30: 100, 40: 100, 50: 1000, 60: 100, 70: 80, 80: 80, 90: 80, 100: 300, 120: 50}
+FIXED |= {150: 100, 175: 50, 200: 50, 225: 50, 250: 500, 275: 40, 300: 60}
 SAMPLES: dict[str, dict[str, Any]] = {
     **{f"fixed_{energy}": {"energy": energy, "events": n, "seed": 101 * energy} for energy, n in FIXED.items()},
-    "fixed_100_angles": {"energy": 100, "theta": "0:50deg", "events": 1000, "seed": 1},
-    "fixed_50_30deg": {"energy": 50, "theta": "30deg", "events": 200, "seed": 2},
-    "fixed_100_30deg": {"energy": 100, "theta": "30deg", "events": 200, "seed": 3},
-    "spectrum": {"energy": "10:300", "events": 1000, "seed": 4},
-    "spectrum_30deg": {"energy": "20:300", "theta": "30deg", "events": 300, "seed": 5},
-    "spectrum_angles": {"energy": "20:300", "theta": "0:50deg", "events": 1200, "seed": 6},
-    "wide": {"energy": "3:600", "log_energy": True, "theta": "0:60deg", "events": 1500, "seed": 7},
-    "wide_low": {"energy": "3:40", "log_energy": True, "theta": "0:60deg", "events": 2000, "seed": 8},
-    "barrel": {"detector": "barrel", "energy": "20:300", "theta": "0:45deg", "events": 1200, "seed": 9},
+    "fixed_100_angles": {"energy": 100, "theta": "0:50deg", "events": 600, "seed": 1},
+    "fixed_50_30deg": {"energy": 50, "theta": "30deg", "events": 100, "seed": 2},
+    "fixed_100_30deg": {"energy": 100, "theta": "30deg", "events": 100, "seed": 3},
+    "spectrum": {"energy": "10:300", "events": 400, "seed": 4},
+    "spectrum_30deg": {"energy": "20:300", "theta": "30deg", "events": 150, "seed": 5},
+    "spectrum_angles": {"energy": "20:300", "theta": "0:50deg", "events": 500, "seed": 6},
+    "wide": {"energy": "3:600", "log_energy": True, "theta": "0:60deg", "events": 800, "seed": 7},
+    "wide_low": {"energy": "3:40", "log_energy": True, "theta": "0:60deg", "events": 1600, "seed": 8},
+    "wide_shallow": {"energy": "25:120", "log_energy": True, "theta": "0:20deg", "events": 1200, "seed": 11},
+    "barrel": {"detector": "barrel", "energy": "20:300", "theta": "0:45deg", "events": 750, "seed": 9},
 }
 
 if __name__ == "__main__":

@@ -16,13 +16,13 @@ from garlic_gpu.leakage.table import Showers
 
 HIDDEN, MEMBERS = (24, 24), 4
 STEPS, BATCH, LEARNING_RATE, WEIGHT_DECAY = 2000, 256, 4e-3, 0.5
-DELAYS = (0, 1, 2, 3, 4, 5)
+DELAYS = (0, 0, 1, 1, 2, 3, 5, 7)
 """Layers by which each copy of a shower is moved back. Late showers are rare, and they are the ones that leak.
 An odd delay also puts other layers into the silicon, which is fresh sampling noise."""
 ENERGY_BLUR = 0.25
 """Of the input that is the energy's logarithm. It hides the training spectrum's edges, which attract estimates."""
 RANGE_MARGIN = 1.15  # the valid range ends this factor inside the training showers'
-COVERAGE = 0.6827
+CAPPED_PULL, MEAN_CAPPED_PULL = 2.5, 0.794  # of a normal distribution; the error describes the core, not the tails
 OUTLIER_PULL = 4.0  # beyond it, a residual counts linearly: a photonuclear reaction can hide much of a shower
 LEAST_SHOWERS = 200
 MAX_SHOWERS = 500_000  # more are never drawn in the steps that are taken
@@ -57,9 +57,13 @@ def fit_regressor(
         network.committee.weights[-1] *= 0.1
         network.committee.biases[-1][..., 0] = -response.median().clamp(min=1e-3).log() / CORRECTION_UNIT
 
+    chances = true.double().sqrt().cumsum(0)  # energetic showers are the fewest, being dear, and leak most
+    chances, member = (chances / chances[-1]).float(), torch.arange(card.members, device=device)[:, None]
+
     def loss() -> torch.Tensor:
         """Only its gradient matters."""
-        rows = torch.randint(len(true), (card.members, BATCH), generator=random, device=device)
+        rows = torch.searchsorted(chances, torch.rand(card.members, BATCH, generator=random, device=device))
+        held_out = rows % len(chosen) % card.members == member
         batch = inputs[rows]
         batch[..., -1] += ENERGY_BLUR * torch.randn(rows.shape, generator=random, device=device)
         correction, spread = network.outputs(batch).unbind(2)
@@ -69,9 +73,10 @@ def fit_regressor(
             width = expected_error[rows] * error.clamp(min=0.3)
             # Zero on average where the estimate is unbiased. A squared residual would shrink it by its variance.
             slope = (residual / width).clamp(-OUTLIER_PULL, OUTLIER_PULL) / width
-            # Zero on average where the error covers its share of the residuals.
-            surplus = (residual.abs() <= expected_error[rows] * error).float() - COVERAGE
-        return (slope * log_scale + surplus * spread).mean()
+            # Zero on average where the error is the residuals' width.
+            surplus = MEAN_CAPPED_PULL - (residual.abs() / (expected_error[rows] * error)).clamp(max=CAPPED_PULL)
+        # Each member learns its error from showers that it does not fit, whose residuals are honest.
+        return torch.where(held_out, card.members * surplus * spread, slope * log_scale).mean()
 
     minimise(network, loss, steps, LEARNING_RATE, WEIGHT_DECAY, lambda step: progress(step + 1, steps))
     return LeakageModel(card, network.cpu())

@@ -17,6 +17,8 @@ from garlic_gpu.leakage.table import Showers
 _TAPER = (24, 16, 12, 8, 6, 4, 2)
 LATER_LAYERS = {1: (), 2: _TAPER, 3: _TAPER, 4: (), 5: (), 6: ()}
 STEPS, BATCH, LEARNING_RATE = 2000, 64, 1e-2
+# Trained longer on one energy, a network learns that the total is known, and pulls every shower towards that energy.
+ENSEMBLE_STEPS, ENSEMBLE_LEARNING_RATE = 800, 3e-3
 HELD_OUT, CHECK_EVERY = 0.15, 50
 DEEP_STARTS = 3  # the tapered networks can lose their last two nodes, so the best of several starts is kept
 
@@ -70,10 +72,10 @@ def fit_networks(
     sets: Sequence[np.ndarray],
     *,
     seed: int = 1,
-    steps: int = STEPS,
     device: str = "cpu",
 ) -> PaperNetworks:
     """Adam on the mean squared error, for each set of rows. Some of each set is held out, to pick the best step."""
+    steps, rate = (ENSEMBLE_STEPS, ENSEMBLE_LEARNING_RATE) if table == 1 else (STEPS, LEARNING_RATE)
     starts = DEEP_STARTS if LATER_LAYERS[table] else 1
     random = np.random.default_rng(seed)
     shuffled = [rows for each in sets for rows in [random.permutation(each)] * starts]
@@ -109,7 +111,7 @@ def fit_networks(
             for kept, parameter in zip(best, committee.parameters(), strict=True):
                 kept[better] = parameter[better]
 
-    minimise(committee, lambda: errors(next(batches)).sum(), steps, LEARNING_RATE, after_step=keep_best)
+    minimise(committee, lambda: errors(next(batches)).sum(), steps, rate, after_step=keep_best)
     with torch.no_grad():
         for kept, parameter in zip(best, committee.parameters(), strict=True):
             parameter.copy_(kept)

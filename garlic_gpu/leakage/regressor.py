@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from pydantic import Field, PositiveFloat
 from torch import nn
+from torch.nn import functional
 
 from garlic_gpu.atomic import atomic_write
 from garlic_gpu.errors import ConfigError, InputError
@@ -21,7 +22,7 @@ from garlic_gpu.models.store import SHIPPED, model_bytes, read_model
 from garlic_gpu.settings import Settings
 
 CORRECTION_UNIT = 0.05  # of the logarithm of the energy, per unit of the network's output
-STOCHASTIC_TERM = 0.22  # the network scales an error of this over the root of the energy
+STOCHASTIC_TERM = 0.19  # of thin layers; the networks scale an error of this over the root of the energy
 INPUT_LIMIT = 8.0  # standard deviations; keeps the output finite for a profile unlike any trained on
 RANGE_ERRORS = 2.0  # an estimate this many errors past the range's end is still taken as inside it
 ANGLE_TOLERANCE = 1e-3
@@ -62,7 +63,7 @@ class Regressor(nn.Module):
         design = Design.parse(card.design)
         n_inputs = len(design.read) + len(FEATURE_NAMES) + 2
         self.committee = Committee([n_inputs, *card.hidden, 2], card.members, card.seed)
-        self.linear = nn.Parameter(torch.zeros(n_inputs, 2))
+        self.linear = nn.Parameter(torch.zeros(card.members, n_inputs, 2))
         for name, values in {
             "weights": design.weights / card.sampling_fraction,
             "depth": (design.read + 1) * card.layers.layer_x0,
@@ -84,7 +85,10 @@ class Regressor(nn.Module):
     def outputs(self, inputs: torch.Tensor) -> torch.Tensor:
         """Each member's logarithms of the correction and of the error's factor."""
         standard = ((inputs - self.centre) / self.scale).clamp(-INPUT_LIMIT, INPUT_LIMIT)
-        return self.committee(standard) + standard @ self.linear
+        outputs = self.committee(standard) + standard @ self.linear
+        # A layer's sampling variance grows with the tungsten in front of it; the networks learn only the rest.
+        coarseness = inputs[..., : len(self.weights)] @ self.weights / self.weights[0]
+        return outputs + functional.pad(coarseness.clamp(min=1).log()[..., None] / 2, (1, 0))
 
     def forward(self, rows: torch.Tensor) -> torch.Tensor:
         """Energy and error [n, 2], from the read layers' energies followed by theta."""

@@ -77,7 +77,7 @@ def leakage_study(
     def try_out(each: Design) -> None:
         tried.append(try_design(samples, each, seed, device, STEPS if each == design else SCAN_STEPS))
 
-    steps = [*corrections.steps, *(partial(try_out, each) for each in (design, *others))]
+    steps: list[Callable[[], None]] = [*corrections.steps, *(partial(try_out, each) for each in (design, *others))]
     for done, step in enumerate(steps):
         progress(done, len(steps) + 1)
         step()

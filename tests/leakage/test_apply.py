@@ -35,7 +35,7 @@ def test_fixed_energies_are_not_trained_on():
 def test_shipped_models_are_unbiased_and_know_their_error(design, energy):
     result = leakage.apply(packaged(f"fixed_{energy}"), design)
     assert result["energy"].mean() == pytest.approx(energy, rel=0.005)
-    assert np.mean(np.abs(result["energy"] - energy) <= result["energy_error"]) == pytest.approx(0.68, abs=0.04)
+    assert 0.64 <= np.mean(np.abs(result["energy"] - energy) <= result["energy_error"]) <= 0.72
     assert result["in_range"].all()
 
 

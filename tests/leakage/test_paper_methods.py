@@ -40,7 +40,7 @@ def test_el6_restores_a_loss_that_it_determines():
     np.testing.assert_allclose(correct_first_order([curve], 5 * filled)[20:-20], 5 / (1 - share[20:-20] / 2), rtol=1e-4)
 
 
-@pytest.mark.parametrize("table", [1, 2])
+@pytest.mark.parametrize("table", [2, 4])
 def test_each_network_learns_its_own_set(table):
     inputs = np.random.default_rng(1).uniform(1, 2, (1200, 8)).astype(np.float32)
     lost = np.r_[inputs[:600, 0], 3 * inputs[600:, 1]]
