@@ -142,9 +142,11 @@ class Benchmark:
         events = cycled(self.events, 4 * len(self.events)) if not self.on_gpu else self.events
 
         def wall(preset, threads):
-            return least(lambda: self.run(events, preset, threads), time.perf_counter)
+            return least(lambda: self.run(events, preset, threads), time.perf_counter, repeats=1)
 
-        rows = [(preset, wall(preset, 1) / wall(preset, 2)) for preset in PRESETS]
+        # In turns, so that a slow spell of the machine meets both.
+        times = {preset: [[wall(preset, 1), wall(preset, 2)] for _ in range(7)] for preset in PRESETS}
+        rows = [(preset, float(np.divide(*np.min(turns, axis=0)))) for preset, turns in times.items()]
         print_table("Two threads against one, by the wall clock", ("Preset", "Speed"), rows)
 
     def sizes(self):

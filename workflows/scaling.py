@@ -9,6 +9,7 @@ opening files a larger share of the work than it is in a real production.
 
 import argparse
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -40,6 +41,7 @@ class Cost:
 
 def measure(command):
     began, peak, cpu = time.perf_counter(), 0, {}
+    before = sum(os.times()[2:4])
     child = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
     process = psutil.Process(child.pid)
     while True:
@@ -50,7 +52,9 @@ def measure(command):
         with suppress(subprocess.TimeoutExpired):
             if child.wait(0.2):
                 sys.exit(f"failed: {command}")
-            return Cost(time.perf_counter() - began, sum(cpu.values()), peak / 1e9)
+            # The samples miss each process's last moments, and the system's count misses orphans.
+            used = max(sum(cpu.values()), sum(os.times()[2:4]) - before)
+            return Cost(time.perf_counter() - began, used, peak / 1e9)
 
 
 def cpu_seconds(work, repeats=3):
