@@ -15,7 +15,7 @@ from garlic_gpu.detector.description import Detector
 from garlic_gpu.errors import GarlicError
 from garlic_gpu.io.jagged import Jagged, offsets_of
 from garlic_gpu.models.card import PhotonModel
-from garlic_gpu.models.network import repeatable
+from garlic_gpu.models.isolation import repeatable
 from garlic_gpu.networks import Networks
 from garlic_gpu.stages.batch import STATE_FIELDS, Batch
 from garlic_gpu.tables import Table, reconstruct_batch

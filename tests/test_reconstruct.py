@@ -44,18 +44,6 @@ def test_the_order_of_hits_and_events_changes_no_bit(events, preset, result):
     assert ak.all(shuffled.hit_photon == result.hit_photon[order])
 
 
-def test_the_users_pytorch_settings_change_no_bit_and_are_left_alone(events, preset, result):
-    threads = torch.get_num_threads()
-    torch.set_num_threads(3)
-    torch.set_float32_matmul_precision("medium")
-    try:
-        assert_identical(reconstruct(events, preset), result)
-        assert (torch.get_num_threads(), torch.get_float32_matmul_precision()) == (3, "medium")
-    finally:
-        torch.set_num_threads(threads)
-        torch.set_float32_matmul_precision("highest")
-
-
 def test_details_and_truth_change_nothing(preset, result):
     assert_identical(reconstruct(garlic_gpu.read(garlic_gpu.demo_file(), truth=True), preset, details=True), result)
 

@@ -13,6 +13,7 @@ from garlic_gpu.leakage.design import Design
 from garlic_gpu.leakage.layers import PAPER_STACK
 from garlic_gpu.leakage.regressor import CORRECTION_UNIT, STOCHASTIC_TERM, LeakageCard, LeakageModel, Regressor
 from garlic_gpu.leakage.table import Showers
+from garlic_gpu.models.isolation import isolated
 
 HIDDEN, MEMBERS = (24, 24), 4
 STEPS, BATCH, LEARNING_RATE, WEIGHT_DECAY = 2000, 256, 4e-3, 0.5
@@ -28,6 +29,7 @@ LEAST_SHOWERS = 200
 MAX_SHOWERS = 500_000  # more are never drawn in the steps that are taken
 
 
+@isolated()
 def fit_regressor(
     showers: Showers,
     design: Design,

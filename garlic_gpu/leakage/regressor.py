@@ -17,6 +17,7 @@ from garlic_gpu.leakage.committee import Committee
 from garlic_gpu.leakage.design import Design
 from garlic_gpu.leakage.layers import ThinLayers
 from garlic_gpu.leakage.profile import FEATURE_NAMES, profile_features
+from garlic_gpu.models.isolation import isolated
 from garlic_gpu.models.network import GPU_BLOCK, infer
 from garlic_gpu.models.store import SHIPPED, model_bytes, read_model
 from garlic_gpu.settings import Settings
@@ -105,6 +106,7 @@ class LeakageModel:
     sha256: str | None = None
     """Of the file that it came from."""
 
+    @isolated()
     def estimate(self, read_energy: np.ndarray, theta: np.ndarray, device: str = "cpu") -> dict[str, np.ndarray]:
         """`energy`, `energy_error` and `in_range`, from the design's read layers [n, thin + thick]."""
         network = self.network.to(device)
@@ -126,6 +128,7 @@ class LeakageModel:
             draft.write_bytes(model_bytes(self.card, tensors))
 
 
+@isolated()
 def load_model(path: str | Path) -> LeakageModel:
     stored = read_model(Path(path).expanduser(), LeakageCard)
     try:

@@ -1,7 +1,6 @@
 """Multi-layer perceptrons, and inference whose result does not depend on the batch."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import torch
@@ -14,21 +13,6 @@ def mlp(sizes: Sequence[int]) -> nn.Sequential:
     """Fully connected layers of these widths, inputs first, with ReLU between them."""
     layers = [layer for n_in, n_out in pairwise(sizes) for layer in (nn.Linear(n_in, n_out), nn.ReLU(inplace=True))]
     return nn.Sequential(*layers[:-1])
-
-
-@contextmanager
-def repeatable() -> Iterator[None]:
-    """Full float32 on one thread, whatever the user's own PyTorch code has asked for."""
-    threads, precision = torch.get_num_threads(), torch.get_float32_matmul_precision()
-    if threads != 1:
-        torch.set_num_threads(1)
-    torch.set_float32_matmul_precision("highest")
-    try:
-        yield
-    finally:
-        torch.set_float32_matmul_precision(precision)
-        if threads != 1:
-            torch.set_num_threads(threads)
 
 
 @torch.inference_mode()

@@ -14,6 +14,7 @@ from garlic_gpu.leakage.design import REDUCED, Design
 from garlic_gpu.leakage.fitting import STEPS
 from garlic_gpu.leakage.sample import SAMPLE_FOLDER
 from garlic_gpu.leakage.table import list_tables
+from garlic_gpu.models.isolation import isolated
 from garlic_gpu.plots.page import Page
 from garlic_gpu.study import figures, sections
 from garlic_gpu.study.claims import RULES, Claim, check_claims
@@ -38,6 +39,7 @@ class Study:
         return "\n".join(f"{claim.verdict:>10}  {claim.statement}: {claim.found}" for claim in self.claims)
 
 
+@isolated()
 def leakage_study(
     tables: Any = None,
     design: str | Design = REDUCED,

@@ -21,7 +21,7 @@ from garlic_gpu.evaluation.metrics import summarise
 from garlic_gpu.evaluation.truth import CHARGED_HADRON
 from garlic_gpu.io import expand_inputs
 from garlic_gpu.models.card import PhotonCard, PhotonModel, geometry_of, read_photon_model, shipped_model
-from garlic_gpu.models.network import repeatable
+from garlic_gpu.models.isolation import repeatable
 from garlic_gpu.models.store import model_bytes
 from garlic_gpu.networks import Networks, Source, corrected_energy
 from garlic_gpu.stages.showers import COUNTING
