@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -70,7 +71,7 @@ def reconstruct(
     # PyTorch and Numba are imported here, so that reading and loading do without them.
     from garlic_gpu.engine import networks_of, run_pipeline
 
-    if threads is not None and (not isinstance(threads, int) or threads < 1):
+    if threads is not None and (not isinstance(threads, Integral) or threads < 1):
         raise ConfigError(f"threads is {threads!r}; give a whole number from 1, or None for all cores")
     settings, chosen = load_config(preset, config, min_score=min_score), select_device(device)
     events, ecal = as_events(events, detector, tracks)

@@ -44,7 +44,7 @@ def _why_no_gpu() -> str | None:
 def select_device(name: str = "auto") -> Device:
     """`auto` takes the GPU if there is one that both CuPy and PyTorch can use."""
     if name not in ("auto", "cpu", "cuda"):
-        raise ConfigError(f"no device '{name}': give auto, cpu or cuda")
+        raise ConfigError(f"no device {name!r}: give auto, cpu or cuda")
     if name == "cpu":
         return _open("cpu")
     obstacle = _why_no_gpu()

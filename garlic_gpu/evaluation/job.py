@@ -80,7 +80,7 @@ def _chunks(
         for start, stop in _spans(ak.to_numpy(ak.num(events["hits"]))):
             yield events[start:stop], found
         return
-    paths = [path for _, path in expand_inputs([inputs] if isinstance(inputs, str | Path) else list(inputs))]
+    paths = [path for _, path in expand_inputs(inputs)]
     done, first = 0, None
     for opened, path in enumerate(paths, 1):
         with open_source(path, detector, tracks) as source:

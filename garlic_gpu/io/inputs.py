@@ -6,7 +6,8 @@ import os
 import re
 import unicodedata
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from io import IOBase
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,11 @@ def expand_inputs(
     A file that is named again is left out, and a sentence about it goes to `on_duplicate`, by default as a warning.
     A data file that is missing stays in the list: opening it raises the error, which `--skip-bad-files` can pass over.
     """
-    given = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
+    given = (
+        list(inputs) if isinstance(inputs, Iterable) and not isinstance(inputs, str | Mapping | IOBase) else [inputs]
+    )
+    if not all(isinstance(text, str | os.PathLike) for text in given):
+        raise InputError(f"expected the names of files, not {type(inputs).__name__}; give a path, a URL or a list")
     datasets: dict[str, str] = {}
     for text in given:
         for dataset, name in _expand(os.fspath(text), DEFAULT_DATASET, Path(), ()):

@@ -1,7 +1,7 @@
 """Whatever the user holds, as Events."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -9,12 +9,13 @@ from typing import Any
 import awkward as ak
 
 from garlic_gpu.detector.description import Detector, load_detector
-from garlic_gpu.errors import InputError
+from garlic_gpu.errors import ConfigError, InputError
 from garlic_gpu.io.arrays import complete
 from garlic_gpu.io.checks import Place
 from garlic_gpu.io.contents import kind_of
 from garlic_gpu.io.edm4hep import Edm4hepSource
 from garlic_gpu.io.events import check_track_origin, detector_of
+from garlic_gpu.io.inputs import expand_inputs
 from garlic_gpu.io.nanoevents import ArrayStore
 from garlic_gpu.io.paths import existing_file, is_parquet
 from garlic_gpu.io.root_stores import open_store
@@ -41,7 +42,7 @@ def open_source(path: str | os.PathLike[str], detector: DetectorLike = None, tra
 
 
 def read_events(
-    path: str | os.PathLike[str],
+    path: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
     *,
     detector: DetectorLike = None,
     entry_start: int | None = None,
@@ -51,12 +52,19 @@ def read_events(
 ) -> ak.Array:
     """The ECAL hits and the tracks of an EDM4hep file, a URL or a hit table, as one record for each event.
 
+    `path` may name several files, in any way that `reco` takes; a range of entries needs a single one.
     `detector` is a shipped name or a TOML file; by default it is recognised. `truth=True` adds `particles` and
     `deposits`. `tracks="none"` goes without tracks. `tracks="truth"` makes them from the particles, and digitises
     the hits of a file that holds only simulated ones.
     """
-    with open_source(path, detector, tracks) as source:
-        return source.read(entry_start, entry_stop, truth)
+    names = [name for _, name in expand_inputs(path)]
+    if len(names) > 1 and (entry_start, entry_stop) != (None, None):
+        raise ConfigError(f"a range of entries needs a single file, not {len(names)}; slice what `read` gives instead")
+    parts = []
+    for name in names:
+        with open_source(name, detector, tracks) as source:
+            parts.append(source.read(entry_start, entry_stop, truth))
+    return parts[0] if len(parts) == 1 else as_events(ak.concatenate(parts))[0]
 
 
 def as_events(anything: Any, detector: DetectorLike = None, tracks: str = "file") -> tuple[ak.Array, Detector]:
@@ -64,9 +72,8 @@ def as_events(anything: Any, detector: DetectorLike = None, tracks: str = "file"
     check_track_origin(tracks)
     named = None if detector is None else load_detector(detector)
     if isinstance(anything, str | os.PathLike):
-        with open_source(anything, named, tracks) as source:
-            return source.read(), source.detector
-    array = _as_array(anything)
+        return as_events(read_events(anything, detector=named, tracks=tracks))
+    array = as_array(anything)
     if array.ndim == 1 and array.fields and "hits" not in array.fields:
         return _from_columns(array, named, tracks)
     if not array.fields and "@events_factory" in array.attrs:
@@ -88,7 +95,8 @@ def _from_columns(array: ak.Array, detector: Detector | None, tracks: str) -> tu
     return source.read(), source.detector
 
 
-def _as_array(anything: Any) -> ak.Array:
+def as_array(anything: Any) -> ak.Array:
+    """An array of events from an array, one event of it, a mapping of columns or a list of records."""
     if isinstance(anything, ak.Array):
         return anything
     if isinstance(anything, ak.Record):  # events[3]

@@ -15,6 +15,7 @@ from garlic_gpu.api import reconstruct
 from garlic_gpu.detector.description import Detector
 from garlic_gpu.errors import InputError
 from garlic_gpu.io import as_events, open_source
+from garlic_gpu.io.reading import as_array
 from garlic_gpu.plots.scene import OTHER_COLOUR, PHOTON_COLOURS, Scene, scene_of
 
 TRACK_COLOUR, ECAL_COLOUR, INK = "#46506380", "#eef1f6", "#1c2330"
@@ -34,7 +35,7 @@ def show(events: ak.Array | str | Path, entry: int = 0, result: ak.Array | None 
     if result is None:
         result = reconstruct(event, **{**options, "hits": True, "details": True})
     else:
-        result = result[entry : entry + 1 or None]
+        result = as_array(result)[entry : entry + 1 or None]
         _check_result(result, event)
     scene = scene_of(event, result)
 
@@ -57,6 +58,7 @@ def _one_event(events: ak.Array | str | Path, entry: int, detector: Any, tracks:
         with open_source(events, detector, tracks) as source:
             start = _checked_entry(entry, source.n_events, str(events))
             return source.read(start, start + 1), source.detector
+    events = as_array(events)
     start = _checked_entry(entry, len(events), "the array")
     return as_events(events[start : start + 1], detector, tracks)
 

@@ -9,7 +9,7 @@ from coffea.nanoevents import BaseSchema, EDM4HEPSchema, NanoEventsFactory
 
 from garlic_gpu import io
 from garlic_gpu.data import demo_file
-from garlic_gpu.errors import InputError
+from garlic_gpu.errors import ConfigError, InputError
 from garlic_gpu.io import arrays
 from tests.io.toy import make_toy, same
 
@@ -23,6 +23,20 @@ def test_selections_keep_their_detector_and_are_not_validated_twice(selection, e
     assert detector.name == "cld"
     assert same(packed, events[selection], but=())
     assert packed.hits.layout.offsets[0] == 0
+
+
+def test_several_files_are_read_as_one_array(tmp_path, events):
+    paths = [make_toy().write(tmp_path / name) for name in ("a.root", "b.root")]
+    for named in (paths, tmp_path, tmp_path / "*.root"):
+        both = io.read_events(named, truth=True)
+        assert same(both, ak.concatenate([events, events]))
+        assert both.file.tolist() == [str(path) for path in paths for _ in events]
+    with pytest.raises(ConfigError, match="needs a single file"):
+        io.read_events(paths, entry_stop=1)
+    with pytest.raises(InputError, match="mix detector descriptions"):
+        io.read_events([paths[0], demo_file()])
+    with paths[0].open("rb") as opened, pytest.raises(InputError, match="expected the names of files"):
+        io.read_events(opened)
 
 
 def test_concatenated_and_pickled_events(events):

@@ -49,6 +49,8 @@ def test_paths_that_are_not_files(tmp_path):
     with pytest.raises(InputError, match="no such file"):
         io.read_events(tmp_path / "absent.root")
     with pytest.raises(InputError, match="is a folder"):
+        io.open_source(tmp_path)
+    with pytest.raises(InputError, match=r"holds no \.root"):
         io.read_events(tmp_path)
     with uproot.recreate(tmp_path / "other.root") as file:
         file.mktree("Delphes", {"x": np.float32})

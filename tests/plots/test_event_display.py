@@ -26,6 +26,12 @@ def drawn_hits(figure):
     return np.asarray(scatter.get_offsets()), scatter.get_facecolors()
 
 
+def test_one_event_can_be_given_by_itself(events, result):
+    expected = drawn_hits(garlic_gpu.show(events, 1))
+    for figure in garlic_gpu.show(events[1]), garlic_gpu.show(events[1], result=result[1]):
+        assert all(map(np.array_equal, drawn_hits(figure), expected))
+
+
 def test_every_hit_is_drawn_in_the_one_colour_of_its_photon(events, result):
     places, colours = drawn_hits(garlic_gpu.show(events, 1))
     hits, labels = events.hits[1], result.hit_photon[1].to_numpy()
