@@ -31,7 +31,7 @@ def expand_inputs(
     A file that is named again is left out, and a sentence about it goes to `on_duplicate`, by default as a warning.
     A data file that is missing stays in the list: opening it raises the error, which `--skip-bad-files` can pass over.
     """
-    given = (
+    given: list[Any] = (
         list(inputs) if isinstance(inputs, Iterable) and not isinstance(inputs, str | Mapping | IOBase) else [inputs]
     )
     if not all(isinstance(text, str | os.PathLike) for text in given):

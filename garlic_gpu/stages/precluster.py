@@ -32,6 +32,8 @@ from garlic_gpu.stages.union_find import find_root, unite
 
 SUM_X, SUM_Y, SUM_Z, N_HITS = range(4)
 _LOW, _HIGH, _REACH = 0, 3, 6
+_IN_BLOCK = 31
+"""A run stays within one block of 32 hits, so no thread has to compare the cores of two showers hit by hit."""
 
 
 @dataclass(frozen=True)
@@ -57,12 +59,12 @@ def _apart2(hits: Array, j: int, x: float, y: float, z: float) -> float:
 @kernel
 def _start_runs(n: int, hits: Array, tags: Array, free: Array, link: float, starts: Array) -> None:
     for i in range(first(), n, stride()):
-        j = i - 1
-        while free[i] and j >= 0 and not free[j] and _same_bucket(hits, tags, i, j):
+        j, block = i - 1, i - (i & _IN_BLOCK)
+        while free[i] and j >= block and not free[j] and _same_bucket(hits, tags, i, j):
             j -= 1
         x, y, z = position(hits, i)
-        follows = j >= 0 and free[j] and _same_bucket(hits, tags, i, j) and _apart2(hits, j, x, y, z) <= link * link
-        starts[i] = free[i] and not follows
+        follows = j >= block and free[j] and _same_bucket(hits, tags, i, j)
+        starts[i] = free[i] and not (follows and _apart2(hits, j, x, y, z) <= link * link)
 
 
 @kernel
@@ -74,7 +76,8 @@ def _bound_runs(n: int, hits: Array, free: Array, heads: Array, link: float, end
         nearest = hits[head, DISTANCE]
         spread2 = 0.0
         end = head + 1
-        for i in range(head + 1, i64(heads[run + 1]) if run + 1 < n else len(hits)):
+        following = i64(heads[run + 1]) if run + 1 < n else len(hits)
+        for i in range(head + 1, min(following, (head | _IN_BLOCK) + 1)):
             if free[i]:
                 x, y, z = position(hits, i)
                 low_x, low_y, low_z = min(low_x, x), min(low_y, y), min(low_z, z)
@@ -145,16 +148,18 @@ def _sum_runs(
 ) -> None:
     for run in range(first(), n, stride()):
         root = find_root(parent, run)
-        sum_x, sum_y, sum_z, count = 0.0, 0.0, 0.0, 0
+        sum_x, sum_y, sum_z, count = 0, 0, 0, 0
         for i in range(i64(heads[run]), i64(ends[run])):
             if free[i]:
                 label[i] = root
                 x, y, z = position(hits, i)
                 weight = hits[i, ENERGY] * (FIXED_POINT / 1024)
-                sum_x, sum_y, sum_z, count = sum_x + weight * x, sum_y + weight * y, sum_z + weight * z, count + 1
-        atomic_add(sums, (root, SUM_X), u64(i64(sum_x)))
-        atomic_add(sums, (root, SUM_Y), u64(i64(sum_y)))
-        atomic_add(sums, (root, SUM_Z), u64(i64(sum_z)))
+                # Each hit is rounded by itself, since where runs are cut depends on the batch.
+                sum_x, sum_y, sum_z = sum_x + i64(weight * x), sum_y + i64(weight * y), sum_z + i64(weight * z)
+                count += 1
+        atomic_add(sums, (root, SUM_X), u64(sum_x))
+        atomic_add(sums, (root, SUM_Y), u64(sum_y))
+        atomic_add(sums, (root, SUM_Z), u64(sum_z))
         atomic_add(sums, (root, N_HITS), u64(count))
 
 
