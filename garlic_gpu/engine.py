@@ -44,7 +44,7 @@ def batch_of(events: ak.Array) -> Batch:
     hits, tracks = (Jagged.from_awkward(events.layout[name]) for name in ("hits", "tracks"))
     outer, first = (np.stack([tracks[prefix + name] for name in STATE_FIELDS]) for prefix in ("", "first."))
     columns = tuple(hits[name] for name in ("x", "y", "z", "energy", "layer"))
-    return Batch(hits.offsets, columns, tracks.offsets, outer, first)
+    return Batch(hits.offsets, columns, tracks.offsets, outer, first, np.asarray(events.layout["gap_filled"].data))
 
 
 def _within_memory(work: Callable[[Batch], dict[str, Table]], batch: Batch, device: Device) -> list[dict[str, Table]]:

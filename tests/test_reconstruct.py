@@ -5,6 +5,7 @@ import torch
 
 import garlic_gpu
 from garlic_gpu import ConfigError, GarlicError
+from garlic_gpu.io import write_hit_table
 from tests.toys import CPU, FRONT, event, event_of_hits, reconstruct, shower, stiff_track
 
 LISTS = "photons", "electrons", "conversions", "pi0s", "cut_flow"
@@ -42,6 +43,15 @@ def test_the_order_of_hits_and_events_changes_no_bit(events, preset, result):
     shuffled = reconstruct(ak.with_field(events, events.hits[order], "hits")[::-1], preset)[::-1]
     assert_identical(shuffled, result, LISTS)
     assert ak.all(shuffled.hit_photon == result.hit_photon[order])
+
+
+def test_what_gap_hits_restore_is_not_made_up_for_again(events, preset, result, tmp_path):
+    filled = np.arange(len(events)) % 2 == 1
+    write_hit_table(tmp_path / "filled.parquet", ak.with_field(events, filled, "gap_filled"))
+    found = reconstruct(garlic_gpu.read(tmp_path / "filled.parquet")[::-1], preset)[::-1]
+    ratio = ak.sum(result.photons.energy, axis=1) / ak.sum(found.photons.energy, axis=1)
+    assert ratio.tolist() == pytest.approx(np.where(filled & (preset == "best"), 1.016, 1), abs=0.002)
+    assert_identical(found[~filled], result[~filled])
 
 
 def test_details_and_truth_change_nothing(preset, result):

@@ -41,7 +41,7 @@ def schemas():
         "photon-model-card": PhotonCard.model_json_schema(),
         "leakage-model-card": LeakageCard.model_json_schema(),
         "photon-table": table_schema("the photon table", result, ["hit_photon"]),
-        "hit-table": table_schema("the hit table", events, ["particles", "deposits"]),
+        "hit-table": table_schema("the hit table", events, ["gap_filled", "particles", "deposits"]),
         "layer-table": table_schema("the layer table", shower, ["true_energy"]),
     }
     return {f"{name}.schema.json": DIALECT | schema for name, schema in found.items()}

@@ -63,6 +63,8 @@ class Collections(Settings):
     """Calibrated ECAL hits, in the order that `hit_photon` follows. A file must hold them all."""
     extra_hits: tuple[str, ...] = ()
     """Further hits, which follow where a file holds them. Each is given to the nearest layer."""
+    gap_hits: tuple[str, ...] = ()
+    """Estimates of the energy lost between sensors, which come last where a file holds them."""
     simulated_hits: tuple[tuple[str, ...], ...] = ()
     """Sets of simulated hits for `--tracks truth`. The first set that a file holds whole is digitised."""
     tracks: str
@@ -75,10 +77,14 @@ class Collections(Settings):
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:
-        for names in (self.hits + self.extra_hits, *self.simulated_hits):
+        for names in (self.hits + self.optional_hits, *self.simulated_hits):
             if not names or len(set(names)) < len(names):
                 raise ValueError("a list of hit collections must name at least one, and none twice")
         return self
+
+    @property
+    def optional_hits(self) -> tuple[str, ...]:
+        return self.extra_hits + self.gap_hits
 
 
 class Detector(Settings):
@@ -97,6 +103,8 @@ class Detector(Settings):
     """What one MIP leaves in a silicon layer, GeV. By default 0.3 MeV for each mm of silicon."""
     time_window: tuple[float, float] = (-10.0, 100.0)
     """Simulated deposits count within these times after light from the origin arrives, ns."""
+    gap_gain: float = Field(default=1.0, ge=1, le=2)
+    """What gap hits multiply a photon's energy by, on average. A model makes up for that loss too, so it is undone."""
     barrel: Barrel
     endcap: Endcap
     collections: Collections

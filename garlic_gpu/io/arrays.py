@@ -22,7 +22,7 @@ from garlic_gpu.io.jagged import Jagged
 from garlic_gpu.io.layers import AGREEMENT, MARGIN, layers_of, points_of, sample_of
 from garlic_gpu.io.truth_tracks import with_truth_tracks
 
-NUMBERS = ("entry", "run", "event")
+NUMBERS = ("entry", "run", "event", "gap_filled")
 _HIT_FIELDS = ("x", "y", "z", "energy")
 
 

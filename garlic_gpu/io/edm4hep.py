@@ -35,7 +35,7 @@ class Edm4hepSource(Source):
         store, names = self._store, self.detector.collections
         missing = [name for name in names.hits if not holds(store, name)]
         if not missing:
-            return names.hits + tuple(name for name in names.extra_hits if holds(store, name))
+            return names.hits + tuple(name for name in names.optional_hits if holds(store, name))
         simulated = simulated_collections(store, self.detector)
         if simulated and self.tracks == "truth":
             return simulated
@@ -89,8 +89,12 @@ class Edm4hepSource(Source):
             lists |= self._read_particles(particles, start, stop)
         wanted = {name: rows for name, rows in lists.items() if truth or name in ("hits", "tracks")}
         run, event = self._header(start, stop, entry)
-        events = build_events(detector, wanted, file=file, entry=entry, run=run, event=event, tracks=self.tracks)
-        return mark_validated(events, detector)
+        numbers = {"entry": entry, "run": run, "event": event, "gap_filled": self._gap_filled(start, stop)}
+        return mark_validated(build_events(detector, wanted, file=file, tracks=self.tracks, **numbers), detector)
+
+    def _gap_filled(self, start: int, stop: int) -> np.ndarray:
+        names = [name for name in self.collections if name in self.detector.collections.gap_hits]
+        return sum((collection_counts(self._store, name, start, stop) for name in names), np.zeros(stop - start)) > 0
 
     def _particle_collection(self) -> str:
         if name := particle_collection(self._store, self.detector):

@@ -26,7 +26,7 @@ def read_cells(store: Store, name: str, detector: Detector, start: int, stop: in
         tried = (layers.numbered_from_zero(hits, numbers) for numbers in said)
         layer = next((layer for layer in tried if layer is not None), None)
     if layer is None:
-        if name not in detector.collections.extra_hits:
+        if name not in detector.collections.optional_hits:
             check_geometry(hits, detector, place)
         layer = layers.from_positions(hits)
     return Jagged(hits.offsets, {**hits.columns, "layer": layer})

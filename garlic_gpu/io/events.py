@@ -58,11 +58,12 @@ def build_events(
     entry: np.ndarray | None = None,
     run: np.ndarray | None = None,
     event: np.ndarray | None = None,
+    gap_filled: np.ndarray | None = None,
     tracks: str = "file",
 ) -> ak.Array:
     """Events from `hits`, `tracks` and optionally `particles` and `deposits`.
 
-    Without further word, entries count from 0, `run` is 0 and `event` is the entry.
+    Without further word, entries count from 0, `run` is 0, `event` is the entry, and no event has gap hits.
     """
     n_events = lists["hits"].n_events
     entry = np.arange(n_events) if entry is None else entry
@@ -71,6 +72,7 @@ def build_events(
     fields = {
         "file": repeated_string(file, n_events) if isinstance(file, str) else file,
         **{name: NumpyArray(np.asarray(values).astype(np.int64)) for name, values in numbers.items()},
+        "gap_filled": NumpyArray(np.zeros(n_events, bool) if gap_filled is None else gap_filled.astype(bool)),
         **{name: lists[name].typed(dtypes).layout() for name, dtypes in LISTS.items() if name in lists},
     }
     key, description = _stamp(detector)

@@ -114,7 +114,7 @@ class HitTableSource(Source):
         if truth and not all(name in self.columns for name in TRUTH):
             raise InputError(f"{self.name} has no truth; `reco` can do without, but `train` and `evaluate` cannot")
         remake_tracks = self._asked == "truth" and self._stored_tracks != "truth"
-        wanted = ("run", "event", "hits", "tracks", *(TRUTH if truth or remake_tracks else ()))
+        wanted = ("run", "event", "gap_filled", "hits", "tracks", *(TRUTH if truth or remake_tracks else ()))
         columns = [name for name in wanted if name in self.columns]
         with decoding(self.name):
             groups = np.flatnonzero((self._edges[:-1] < stop) & (self._edges[1:] > start)).tolist()

@@ -24,6 +24,8 @@ class Batch:
     """float32, a row for each of STATE_FIELDS and a column for each track: the state nearest the ECAL."""
     first_states: np.ndarray
     """The same at each track's first hit."""
+    gap_filled: np.ndarray
+    """Whether each event has gap hits."""
 
     @property
     def n_events(self) -> int:
@@ -38,6 +40,7 @@ class Batch:
             self.track_offsets[start : stop + 1] - tracks.start,
             self.outer_states[:, tracks],
             self.first_states[:, tracks],
+            self.gap_filled[start:stop],
         )
 
     def split(self, hits: int, threads: int = 1) -> Iterator["Batch"]:

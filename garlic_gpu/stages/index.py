@@ -50,6 +50,8 @@ class Index:
     tags: Array
     """int32: the event, the surface layer, the pseudo-layer and the hit's place in the input."""
     grid: Array
+    gain: Array
+    """For each event, the factor by which gap hits have raised its showers' energies."""
 
     def __len__(self) -> int:
         return len(self.hits)
@@ -192,4 +194,5 @@ def build_index(device: Device, detector: Detector, batch: Batch) -> Index:
     _rank(device, n, grid, found, keys, sources)
     hits, tags = xp.empty((n, SINE + 1)), xp.empty((n, SOURCE + 1), np.int32)
     _describe(device, n, x, y, z, energy, layer, geometry, found, sources, hits, tags)
-    return Index(device, detector, geometry, batch.n_events, hits, tags, grid)
+    gain = device.upload(np.where(batch.gap_filled, detector.gap_gain, 1.0))
+    return Index(device, detector, geometry, batch.n_events, hits, tags, grid, gain)

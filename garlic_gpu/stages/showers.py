@@ -33,7 +33,7 @@ class Showers:
     features: Array
     position: Array
     energy: Array
-    """The sum of the shares, GeV."""
+    """The sum of the shares, GeV, on the scale of an event without gap hits."""
     layer_energy: Array
     """GeV in each pseudo-layer; those beyond the number of layers count as the last."""
 
@@ -127,6 +127,7 @@ def measure_showers(index: Index, candidates: Candidates, links: Links, shares: 
     features[:, INCIDENCE] = candidates.surroundings[:, peak.INCIDENCE]
     features[:, BEHIND_GAP] = candidates.surroundings[:, peak.BEHIND_GAP]
     energy = features[:, TOTAL_MIPS].astype(np.float64) * index.detector.barrel.gev_per_mip[0]
+    energy /= index.gain[candidates.axes[:, EVENT].astype(np.int32)]
     return Showers(features, positions, energy, layers)
 
 

@@ -126,6 +126,7 @@ def test_gap_hits_follow_the_others_once_and_scintillator_is_left_out(read):
     events = read(toy, truth=True)
     assert_hits(events, toy.hits)
     assert 120 not in events.deposits.hit[2]
+    assert np.flatnonzero(events.gap_filled).tolist() == [2]
 
 
 def test_links_into_dropped_collections_stop_only_truth(read):
