@@ -6,7 +6,7 @@ import torch
 import garlic_gpu
 from garlic_gpu import ConfigError, GarlicError
 from garlic_gpu.io import write_hit_table
-from tests.toys import CPU, FRONT, event, event_of_hits, reconstruct, shower, stiff_track
+from tests.toys import CPU, FRONT, ILD, event, event_of_hits, reconstruct, shower, stiff_track
 
 LISTS = "photons", "electrons", "conversions", "pi0s", "cut_flow"
 
@@ -52,6 +52,14 @@ def test_what_gap_hits_restore_is_not_made_up_for_again(events, preset, result, 
     ratio = ak.sum(result.photons.energy, axis=1) / ak.sum(found.photons.energy, axis=1)
     assert ratio.tolist() == pytest.approx(np.where(filled & (preset == "best"), 1.016, 1), abs=0.002)
     assert_identical(found[~filled], result[~filled])
+
+
+def test_a_parts_known_response_is_divided_out_of_its_photons(events):
+    dimmer = ILD.model_copy(update={"endcap": ILD.endcap.model_copy(update={"photon_response": 0.9})})
+    usual, raised = (garlic_gpu.reconstruct(events, detector=each).photons for each in (ILD, dimmer))
+    for chosen, ratio in (lambda p: abs(p.position.z) < 2000, 1), (lambda p: p.position.rho < 1700, 1 / 0.9):
+        hard = [ak.sum(photons.energy[chosen(photons) & (photons.energy_raw > 1)]) for photons in (usual, raised)]
+        assert hard[1] / hard[0] == pytest.approx(ratio, rel=0.003)
 
 
 def test_details_and_truth_change_nothing(preset, result):

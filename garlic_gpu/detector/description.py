@@ -23,6 +23,8 @@ class Stack(Settings):
     """Radiation lengths between each silicon layer and the one before it, at normal incidence."""
     gev_per_mip: tuple[PositiveFloat, ...]
     """Calibrated energy of a hit of one MIP in each layer."""
+    photon_response: float = Field(default=1.0, ge=0.5, le=2)
+    """What the hits of a 5 GeV photon sum to, over its energy. `best` divides by it, and `simulate` gives it."""
 
     @model_validator(mode="after")
     def _check_layers(self) -> Self:

@@ -19,6 +19,7 @@ from garlic_gpu.errors import ConfigError, GarlicError
 from garlic_gpu.leakage.layers import ThinLayers
 from garlic_gpu.run.locking import exclusive, writing
 from garlic_gpu.simulation import tables, worker
+from garlic_gpu.simulation.calibration import measure_factors, stored_factors
 from garlic_gpu.simulation.job import Gun, Job
 from garlic_gpu.simulation.layout import detector_parts, paper_barrel
 from garlic_gpu.simulation.progress_folder import ProgressFolder
@@ -58,7 +59,7 @@ def run_job(
         chunks = list(folder.missing(n_events, _chunk_events(job, n_events, workers)))
         try:
             if chunks:
-                with _pool(min(workers, len(chunks)), environment, folder.log) as pool:
+                with geant4_pool(min(workers, len(chunks)), environment, folder.log) as pool:
                     _simulate(job, chunks, n_events, pool, workers, folder, progress)
         except ConfigError:
             if not folder.parts():
@@ -89,7 +90,7 @@ def _chunk_events(job: Job, n_events: int, workers: int) -> int:
 
 
 @contextmanager
-def _pool(workers: int, environment: dict[str, str], log: Path) -> Iterator[Executor]:
+def geant4_pool(workers: int, environment: dict[str, str], log: Path) -> Iterator[Executor]:
     """Unlike multiprocessing's, these workers don't run the caller's script again."""
     earlier_threads = set(threading.enumerate())
     pool = loky.ProcessPoolExecutor(
@@ -122,7 +123,7 @@ def _simulate(
     done = n_events - sum(map(len, chunks))
     progress(done, n_events)
     if isinstance(job.geometry, Detector) and not folder.calibration:
-        folder.calibration = list(pool.map(worker.calibrate, (job, job), (0, 1)))
+        folder.calibration = stored_factors(job) or measure_factors(job, pool)
         folder.save()
     waiting = iter(chunks)
     running: dict[Any, range] = {}

@@ -20,7 +20,7 @@ from garlic_gpu.simulation.sources import PI0, STABLE, JetSource, Particle, dire
 from garlic_gpu.simulation.volumes import build_ecal
 
 NEUTRINOS = {12, 14, 16}
-CALIBRATION_PHOTONS, CALIBRATION_ENERGY = 100, 5.0  # gives the scale to 0.8%
+CALIBRATION_ENERGY = 5.0
 CALIBRATION_SEED = 2**31  # no job's, and the same for all, so that a detector's tables share one scale
 GREATEST_RESCALING = 1.5
 
@@ -43,8 +43,8 @@ class HitSimulator:
         if isinstance(self._source, Gun):
             self._engine.particle(self._source.particle)  # a mistyped name should not wait for the calibration
 
-    def calibrate(self, part: int) -> float:
-        """The factor on the part's deposits with which a photon's hits sum to its energy.
+    def calibrate(self, part: int, photons: int) -> float:
+        """The factor on the part's deposits with which photons have its `photon_response`.
 
         A description gives radiation lengths but no materials, so the sampling fraction is only close to the real one.
         """
@@ -55,11 +55,11 @@ class HitSimulator:
         else:
             theta = math.atan2(barrel.inner_radius, 0.7 * min(barrel.half_length, endcap.z)), math.pi / 2
         gun = Gun(particle="gamma", energy=(CALIBRATION_ENERGY,) * 2, theta=theta, phi=(0, 2 * math.pi))
-        deposits = [self._event(gun, CALIBRATION_SEED + part, number)[1] for number in range(CALIBRATION_PHOTONS)]
-        factor = 1.0
+        deposits = [self._event(gun, CALIBRATION_SEED + part, number)[1] for number in range(photons)]
+        factor, wanted = 1.0, photons * CALIBRATION_ENERGY * (barrel, endcap)[part].photon_response
         for _ in range(3):  # the factor decides which cells pass the threshold
             hits, _ = digitise(self._detector, self._steps(deposits, [factor, factor]))
-            factor *= CALIBRATION_PHOTONS * CALIBRATION_ENERGY / max(hits["energy"].sum(dtype=float), 1e-3)
+            factor *= wanted / max(hits["energy"].sum(dtype=float), 1e-3)
         if not 1 / GREATEST_RESCALING < factor < GREATEST_RESCALING:
             raise ConfigError(
                 f"{self._detector.name}: photons in the {('barrel', 'endcap')[part]} give {1 / factor:.3g} of their "

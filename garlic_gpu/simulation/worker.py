@@ -29,8 +29,8 @@ def _simulator(job: Job) -> Any:
     return HitSimulator(job, job.geometry)
 
 
-def calibrate(job: Job, part: int) -> float:
-    return _simulator(job).calibrate(part)
+def calibrate(job: Job, part: int, photons: int) -> float:
+    return _simulator(job).calibrate(part, photons)
 
 
 def simulate_chunk(job: Job, numbers: range, calibration: list[float]) -> Any:

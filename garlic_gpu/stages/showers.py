@@ -8,7 +8,7 @@ from garlic_gpu.compute import Array, kernel
 from garlic_gpu.compute.intrinsics import first, i64, sqrt, square, stride
 from garlic_gpu.detector.geometry import GEV_PER_MIP, squared, transverse_axes, unit
 from garlic_gpu.stages import surroundings as peak
-from garlic_gpu.stages.axes import DX, DY, DZ, EVENT
+from garlic_gpu.stages.axes import DX, DY, DZ, EVENT, Z
 from garlic_gpu.stages.index import DEPTH, DISTANCE, ENERGY, MIPS, PSEUDO_LAYER, UX, UY, UZ, Index
 from garlic_gpu.stages.links import Candidates, Links
 from garlic_gpu.stages.peaks import SHOWER_X0, depth_weight
@@ -33,7 +33,7 @@ class Showers:
     features: Array
     position: Array
     energy: Array
-    """The sum of the shares, GeV, on the scale of an event without gap hits."""
+    """The sum of the shares, GeV, over the response that the description leads one to expect."""
     layer_energy: Array
     """GeV in each pseudo-layer; those beyond the number of layers count as the last."""
 
@@ -127,8 +127,15 @@ def measure_showers(index: Index, candidates: Candidates, links: Links, shares: 
     features[:, INCIDENCE] = candidates.surroundings[:, peak.INCIDENCE]
     features[:, BEHIND_GAP] = candidates.surroundings[:, peak.BEHIND_GAP]
     energy = features[:, TOTAL_MIPS].astype(np.float64) * index.detector.barrel.gev_per_mip[0]
-    energy /= index.gain[candidates.axes[:, EVENT].astype(np.int32)]
-    return Showers(features, positions, energy, layers)
+    return Showers(features, positions, energy / _known_response(index, candidates.axes), layers)
+
+
+def _known_response(index: Index, axes: Array) -> Array:
+    """What a network cannot tell from a shower: the calibration of its part, and whether gaps were filled."""
+    barrel, endcap = index.detector.barrel, index.detector.endcap
+    in_endcap = abs(axes[:, Z]) > endcap.z - 1e-3
+    part = index.device.xp.where(in_endcap, endcap.photon_response, barrel.photon_response)
+    return part * index.gain[axes[:, EVENT].astype(np.int32)]
 
 
 def _describe_rival(scores: Array, energies: Array, rival: int, apart2: float, rivals: Array, c: int, at: int) -> None:

@@ -137,8 +137,8 @@ class Trainer:
         return {name: value and round(value, 2) for name, value in summarise(ak.concatenate(matches)).items()}
 
 
-def _check_amount(split: Split, from_scratch: bool) -> bool:
-    """Whether there are hadrons to learn identification from."""
+def _check_amount(split: Split, from_scratch: bool, energy_only: bool) -> bool:
+    """Whether identification is to be fitted, which needs hadrons."""
     events = sum(sample.events for sample in split.samples)
     truths = [sample.truth for sample in split.training]
     photons = sum(int(np.sum(truth.is_true_photon & (truth.deposited > 0.2))) for truth in truths)
@@ -152,9 +152,9 @@ def _check_amount(split: Split, from_scratch: bool) -> bool:
         )
     if photons < MIN_PHOTONS_FROM_SCRATCH:
         LOG.warning("Only %d photons: the model will stay close to the one that it starts from.", photons)
-    if hadrons < MIN_HADRONS:
+    if hadrons < MIN_HADRONS and not energy_only:
         LOG.warning("Only %d charged hadrons: the energy is fitted, and identification is left as it was.", hadrons)
-    return hadrons >= MIN_HADRONS
+    return hadrons >= MIN_HADRONS and not energy_only
 
 
 def _starting_model(detector: Detector, start: str | Path | None) -> PhotonModel | None:
@@ -169,6 +169,7 @@ def train(
     config: Config | str | Path | None = None,
     start: str | Path | None = None,
     from_scratch: bool = False,
+    energy_only: bool = False,
     variations: int = 4,
     count_hits: bool | None = None,
     seed: int = 0,
@@ -182,13 +183,14 @@ def train(
 
     Training starts from the model `start`, by default the shipped one for this detector or else ILD's, and keeps
     a network's starting weights unless validation events show a gain. Each event is used as it is and in
-    `variations` variations, with showers moved and with a real detector's faults.
+    `variations` variations, with showers moved and with a real detector's faults. `energy_only` leaves the
+    networks that find and identify photons as they are.
 
     `count_hits` lets the energy regressor use the number of hits. That is more precise, but holds only for events
     simulated as these were. By default it is on only if it is on in a starting model for this same detector.
     """
-    if start and from_scratch:
-        raise ConfigError("give either a model to start from or from scratch, not both")
+    if from_scratch and (start or energy_only):
+        raise ConfigError("training from scratch fits every network and starts from no model; drop one of the options")
     if variations < 0 or seed < 0:
         raise ConfigError("variations and seed cannot be negative")
     settings = load_config(None, config)
@@ -198,7 +200,7 @@ def train(
     with atomic_write(output) as draft, repeatable(), torch.random.fork_rng(devices=[]):
         draft.touch()  # an unwritable place is found now, not after training
         split = read_split(paths, detector, tracks, max_events, VALIDATION_SHARE, seed)
-        has_hadrons = _check_amount(split, from_scratch)
+        identifies = _check_amount(split, from_scratch, energy_only)
         first = None if from_scratch else _starting_model(split.detector, start)
         hits = sum(int(sample.truth.hit_offsets[-1]) for sample in split.training)
         if count_hits is None:
@@ -212,7 +214,7 @@ def train(
             trainer.fit_identity,
             trainer.fit_electrons,
         ]
-        steps = [*(identification if has_hadrons else []), trainer.fit_energy]
+        steps = [*(identification if identifies else []), trainer.fit_energy]
         for done, step in enumerate(steps):
             progress(done, len(steps))
             step()

@@ -11,6 +11,7 @@ from garlic_gpu.evaluation.truth import label_truth
 from garlic_gpu.io import read_events
 from garlic_gpu.leakage.table import BARREL_COLUMNS
 from tests.leakage.conftest import packaged
+from tests.simulation.conftest import edited
 
 pytestmark = pytest.mark.usefixtures("geant4")
 
@@ -111,6 +112,12 @@ def test_jets_conserve_energy_and_are_numbered(jets):
     assert (jets.run.tolist(), jets.event.tolist()) == ([7] * 4, [0, 1, 2, 3])
     photons = stable[stable.pdg == 22]
     assert ak.mean(jets.particles[photons.parent].pdg == 111) > 0.8
+
+
+def test_a_new_description_is_calibrated_to_its_photon_response(tmp_path):
+    detector = edited("sid", "barrel", photon_response=1.3)
+    output = simulate(tmp_path / "gun.parquet", detector, energy=10, theta="70:110deg", events=10, workers=2)
+    assert ak.sum(read_events(output).hits.energy) == pytest.approx(1.3 * 100, rel=0.06)
 
 
 def test_photons_hits_are_calibrated_and_lie_where_they_flew(jets):

@@ -9,10 +9,23 @@ from garlic_gpu import ConfigError, GarlicError, load_detector, simulate
 from garlic_gpu.leakage.layers import PAPER_BARREL, SILICON_X0, TUNGSTEN_X0
 from garlic_gpu.leakage.ranges import parse_range
 from garlic_gpu.simulation import requirements
+from garlic_gpu.simulation.calibration import stored_factors
+from garlic_gpu.simulation.job import Jets, Job
 from garlic_gpu.simulation.layout import BOARD_X0, detector_parts, paper_barrel
 from garlic_gpu.simulation.progress_folder import ProgressFolder
 from garlic_gpu.simulation.sources import Particle, two_photon_decay
 from tests.simulation.conftest import edited
+
+
+@pytest.mark.parametrize("name", ["ild", "cld", "clic", "sid"])
+def test_a_stored_calibration_is_fresh_and_serves_only_what_it_was_measured_for(name):
+    def stored(detector, *commands):
+        return stored_factors(Job(geometry=detector, source=Jets(energy=50), seed=9, commands=commands))
+
+    assert stored(edited(name).model_copy(update={"name": "mine"})), "run workflows/calibrate_simulation.py"
+    assert not stored(edited(name, field=1.0))
+    assert not stored(edited(name, "endcap", photon_response=1.2))
+    assert not stored(edited(name), "/run/setCut 0.1 mm")
 
 
 @pytest.mark.parametrize("name", ["ild", "cld", "clic", "sid"])

@@ -43,6 +43,13 @@ def test_without_hit_counting_the_energy_follows_the_calibration(tmp_path, sampl
     assert bright / plain == pytest.approx(1.2, abs=0.04)
 
 
+def test_energy_only_leaves_the_other_networks_as_they_were(tmp_path):
+    garlic_gpu.train(DEMO, tmp_path / "model", variations=0, energy_only=True)
+    before, after = (model_for(ILD, path).tensors for path in (None, tmp_path / "model"))
+    changed = {name.split(".")[0] for name in before if not np.array_equal(before[name], after[name])}
+    assert {"calibration"} <= changed <= {"energy", "calibration", "error_scale"}
+
+
 @pytest.mark.parametrize("options", [{"max_events": 2}, {"from_scratch": True}])
 def test_too_little_data_is_said_and_leaves_no_file(tmp_path, options):
     with pytest.raises(InputError, match="too little data"):

@@ -25,6 +25,7 @@ def train(
         Path | None, typer.Option(help="A model to start from. Default: this detector's shipped one, else ILD's.")
     ] = None,
     from_scratch: Annotated[bool, typer.Option("--from-scratch", help="Start from random weights.")] = False,
+    energy_only: Annotated[bool, typer.Option("--energy-only", help="Leave identification as it is.")] = False,
     variations: Annotated[int, typer.Option(min=0, help="How many varied copies of each event to add.")] = 4,
     count_hits: Annotated[
         bool | None,
@@ -52,6 +53,7 @@ def train(
             config=config,
             start=start,
             from_scratch=from_scratch,
+            energy_only=energy_only,
             variations=variations,
             count_hits=count_hits,
             seed=seed,
