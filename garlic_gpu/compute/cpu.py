@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache
 from inspect import ismodule
@@ -43,7 +43,7 @@ def _callee(value: Any) -> Any:
 
 
 @cache
-def _compiled(function: FunctionType) -> Callable[..., None]:
+def _compiled(function: FunctionType) -> Any:
     bound = rebind(function, _callee)
     bound.__qualname__ = f"{function.__name__}_{_fingerprint(function)}"
     compiled = numba.njit(bound, **_OPTIONS)
@@ -90,6 +90,10 @@ def _counting_sort(labels: Array, starts: Array, members: Array) -> None:
 def _run(function: Any, *arguments: Any) -> None:
     with _binding:
         compiled = _compiled(function)
+        # Numba sets itself up on a first call, partly outside its own lock, and a second thread can crash on that.
+        if not compiled.overloads:
+            compiled(*arguments)
+            return
     compiled(*arguments)
 
 
